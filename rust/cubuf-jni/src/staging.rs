@@ -1,11 +1,13 @@
 //! The native steps of copies that Java drives.
 
-use crate::env::{ByteBuffer, Longs};
+use crate::env::{ByteBuffer, Longs, Object};
 use crate::handles::STREAMS;
 use crate::natives::natives;
 use crate::wire::{malformed, region, sequence_if_queued, size};
 use cubuf_core::os;
 use cubuf_core::transfer::{self, Staged, slots};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 natives! {
     fn slot(env, index: i32, bytes: i32, numa_node: i32) -> ByteBuffer {
@@ -27,6 +29,23 @@ natives! {
 
     fn streamingFunction(_) -> i64 {
         Ok(transfer::stream_into as *const () as i64)
+    }
+
+    fn prefetchFunction(_) -> i64 {
+        Ok(transfer::prefetch as *const () as i64)
+    }
+
+    fn prefetch(env, address: i64, piece: ByteBuffer) -> () {
+        let (other, bytes) = env.memory_of(piece)?;
+        transfer::prefetch(address as usize, other as usize, bytes);
+        Ok(())
+    }
+
+    fn whereabouts(_, object: Object) -> i64 {
+        let slot = object.non_null()?.cast::<usize>();
+        // SAFETY: Java calls this only on HotSpot 17 to 21, where an argument is a pointer to an aligned
+        // word of the caller's frame. The collector may be rewriting the word, so the load is atomic.
+        Ok(unsafe { AtomicUsize::from_ptr(slot) }.load(Relaxed) as i64)
     }
 
     fn copyOnCpu(env, wire: Longs, at: i64, buffer: ByteBuffer, into_region: bool) -> () {

@@ -3,11 +3,13 @@
 mod cpu;
 mod geometry;
 mod plan;
+mod prefetch;
 mod queue;
 mod region;
 pub mod slots;
 
 pub use cpu::{copy_on_cpu, stream_into};
+pub use prefetch::prefetch;
 pub use queue::{Staged, copy, fill, stage, stage_alone};
 pub use region::Region;
 

@@ -3,6 +3,7 @@ package dev.cubuf;
 import java.util.ArrayDeque;
 import java.util.Arrays;
 import java.util.Deque;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
 import org.jspecify.annotations.Nullable;
 
@@ -24,6 +25,10 @@ final class Crew {
 
   private static volatile int wanted;
   private static volatile int awake;
+
+  /** The helpers that are past waking, which can take as long as a short copy does. */
+  private static final AtomicInteger RUNNING = new AtomicInteger();
+
   private static int made;
 
   private Crew() {}
@@ -54,7 +59,7 @@ final class Crew {
 
   /** Whether callers do better to keep the bus and the helpers fed than to copy pieces too. */
   static boolean isLarge() {
-    return wanted >= HELPERS_TO_FREE_A_CALLER * copies.length;
+    return Math.min(wanted, RUNNING.get()) >= HELPERS_TO_FREE_A_CALLER * copies.length;
   }
 
   /** Wakes one helper if too few are awake. Each does the same, so the caller wakes only a few. */
@@ -103,6 +108,7 @@ final class Crew {
     @Override
     public void run() {
       thread = Thread.currentThread();
+      RUNNING.incrementAndGet();
       long lastWork = System.nanoTime();
       while (true) {
         boolean worked = takeTurns();
@@ -142,10 +148,12 @@ final class Crew {
         woken = false;
         SLEEPING.push(this);
       }
+      RUNNING.decrementAndGet();
       while (!woken) {
         LockSupport.park(this);
         Thread.interrupted();
       }
+      RUNNING.incrementAndGet();
     }
 
     void wake() {

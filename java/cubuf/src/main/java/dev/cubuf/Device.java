@@ -30,6 +30,7 @@ public final class Device implements AutoCloseable {
   final long handle;
   final Ledger ledger;
   final Lanes lanes;
+  final SharedRing sharedRing = new SharedRing();
   final int copyThreads;
   final Map<String, HostKernel> hostKernels;
   final Set<String> hostVariables;

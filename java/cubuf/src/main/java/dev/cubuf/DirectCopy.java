@@ -11,7 +11,7 @@ final class DirectCopy extends PieceCopy {
   private final long pieces;
 
   DirectCopy(HostData data, Region region, boolean up) {
-    super(data, region, up);
+    super(data, region, up, region.byteSize(), threadsFor(data, region, up));
     this.region = region;
     this.pieces = (byteSize + PIECE_BYTES - 1) / PIECE_BYTES;
     allowed = pieces;

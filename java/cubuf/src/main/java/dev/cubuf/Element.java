@@ -23,10 +23,6 @@ enum Element {
   FLOAT(Float.BYTES),
   DOUBLE(Double.BYTES);
 
-  private static final int PAGE_BYTES = 4096;
-  private static final int PAGES_AT_ONCE = 8;
-  private static final int RUN_BYTES = 256;
-
   final int bytes;
 
   Element(int bytes) {
@@ -85,25 +81,6 @@ enum Element {
           case DOUBLE -> ((DoubleBuffer) buffer).order();
         };
     return order != ByteOrder.nativeOrder();
-  }
-
-  /**
-   * Like {@link #move}, and faster for memory that is in no cache. A core prefetches only within a
-   * page, so this takes turns among several pages to keep more loads in flight.
-   */
-  void moveCold(Buffer source, int from, Buffer target, int to, int count) {
-    int page = PAGE_BYTES / bytes;
-    int run = RUN_BYTES / bytes;
-    int block = page * PAGES_AT_ONCE;
-    int done = 0;
-    for (; count - done >= block; done += block) {
-      for (int within = done; within < done + page; within += run) {
-        for (int at = within; at < done + block; at += page) {
-          move(source, from + at, target, to + at, run);
-        }
-      }
-    }
-    move(source, from + done, target, to + done, count - done);
   }
 
   /** Moves elements by index; no position changes. */

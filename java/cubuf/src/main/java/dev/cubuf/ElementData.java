@@ -2,16 +2,19 @@ package dev.cubuf;
 
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
+import java.util.List;
 import java.util.Objects;
 
 /** A run of elements in an NIO buffer, which may wrap an array. */
 abstract class ElementData implements HostData {
-  static final int ONE_STEP_THREADS = 12;
+  /** The hint is measured only there. */
+  static final boolean PREFETCH_HELPS =
+      List.of("amd64", "x86_64").contains(System.getProperty("os.arch"));
 
-  /**
-   * Until the JIT has compiled it, {@link Element#moveCold} is slow for some tens of milliseconds.
-   */
-  private static final long LEAST_TO_INTERLEAVE = 64 << 20;
+  /** Other JVMs lay out their JNI references differently. */
+  private static final boolean IS_HOTSPOT =
+      System.getProperty("java.vm.name", "")
+          .matches("(OpenJDK|Java HotSpot\\(TM\\)) 64-Bit Server VM");
 
   final Element element;
   final Buffer elements;
@@ -48,35 +51,45 @@ abstract class ElementData implements HostData {
     element.move(view, 0, elements, indexOf(at), view.capacity());
   }
 
+  /** Only an array: native code would crash on a mapping whose file has been truncated. */
+  @Override
+  public boolean streamsInOneStep() {
+    return Segments.AVAILABLE && elements.hasArray();
+  }
+
   @Override
   public void streamInto(ByteBuffer piece, long at) {
     if (streamsInOneStep()) {
-      ArrayStreaming.copy(part(at, piece), piece, piece.capacity());
+      ArrayCalls.stream(part(at, piece), piece, piece.capacity());
     } else {
       HostData.super.streamInto(piece, at);
     }
   }
 
   @Override
-  public void writeColdFrom(ByteBuffer piece, long at) {
-    if (streamsInOneStep()) {
-      ArrayStreaming.copy(piece, part(at, piece), piece.capacity());
-    } else if (byteSize() >= LEAST_TO_INTERLEAVE) {
-      Buffer view = element.view(piece);
-      element.moveCold(view, 0, elements, indexOf(at), view.capacity());
-    } else {
-      writeFrom(piece, at);
-    }
+  public void streamFrom(ByteBuffer piece, long at) {
+    ArrayCalls.stream(piece, part(at, piece), piece.capacity());
   }
 
   @Override
-  public int mostUsefulThreads() {
-    return streamsInOneStep() ? ONE_STEP_THREADS : HostData.super.mostUsefulThreads();
+  public boolean isInMemory() {
+    return elements.hasArray();
   }
 
-  /** Only an array: native code would crash on a mapping whose file has been truncated. */
-  private boolean streamsInOneStep() {
-    return Segments.AVAILABLE && elements.hasArray();
+  @Override
+  public boolean canPrefetch() {
+    return PREFETCH_HELPS && elements.hasArray() && (Segments.AVAILABLE || IS_HOTSPOT);
+  }
+
+  @Override
+  public void prefetch(ByteBuffer piece, long at) {
+    if (Segments.AVAILABLE) {
+      ArrayCalls.prefetch(part(at, piece), piece, piece.capacity());
+    } else {
+      // Leaving out the array's header misses one line at most.
+      long index = (long) elements.arrayOffset() + indexOf(at);
+      Native.prefetch(Native.whereabouts(elements.array()) + index * element.bytes, piece);
+    }
   }
 
   private Buffer part(long at, ByteBuffer piece) {

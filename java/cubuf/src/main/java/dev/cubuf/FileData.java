@@ -98,12 +98,6 @@ final class FileData implements HostData {
   }
 
   @Override
-  public void streamInto(ByteBuffer piece, long at) {
-    // A system call for each scratch buffer would halve the rate.
-    readInto(piece, at);
-  }
-
-  @Override
   public void writeFrom(ByteBuffer piece, long at) {
     try {
       for (ByteBuffer rest = piece.duplicate(); rest.hasRemaining(); ) {

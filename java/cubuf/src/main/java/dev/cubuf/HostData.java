@@ -22,10 +22,27 @@ interface HostData {
     Scratch.streamInto(piece, (scratch, offset) -> readInto(scratch, at + offset));
   }
 
-  /** Like {@link #writeFrom}, for data that is too large to be in a cache. */
-  default void writeColdFrom(ByteBuffer piece, long at) {
+  /** Whether native code may touch the data, so that streaming needs no scratch memory. */
+  default boolean streamsInOneStep() {
+    return false;
+  }
+
+  /** Like {@link #writeFrom}, but past the CPU's caches. Only if {@link #streamsInOneStep}. */
+  default void streamFrom(ByteBuffer piece, long at) {
     writeFrom(piece, at);
   }
+
+  /** Whether it is known that no access waits for a disk. */
+  default boolean isInMemory() {
+    return false;
+  }
+
+  default boolean canPrefetch() {
+    return false;
+  }
+
+  /** Starts to load a piece, and its part of the data. Only if {@link #canPrefetch}. */
+  default void prefetch(ByteBuffer piece, long at) {}
 
   /** Called after each piece, to throw what moving it has caused. */
   default void raiseFault() {}
@@ -74,11 +91,6 @@ interface HostData {
   /** Whether only the calling thread may touch it. */
   default boolean isConfined() {
     return false;
-  }
-
-  /** More threads than this would only wait for the bus. */
-  default int mostUsefulThreads() {
-    return Integer.MAX_VALUE;
   }
 
   /** Whether each piece costs a system call, so that larger ones are better. */

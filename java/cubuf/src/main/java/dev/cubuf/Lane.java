@@ -1,19 +1,24 @@
 package dev.cubuf;
 
-/** A hidden stream that moves the bytes of one region to or from slots. */
+/** A hidden stream that moves bytes between slots and a device's regions. */
 final class Lane implements AutoCloseable {
   private final Device device;
   private final long handle;
-  private final long[] region;
 
-  Lane(Region region) {
-    this.device = region.device();
-    this.region = region.wire();
+  Lane(Device device) {
+    this.device = device;
     this.handle = device.lanes.take();
   }
 
   /** {@code more} says that other chunks may follow before this one is waited for. */
-  long stage(long at, Slots.Slot slot, int slotOffset, int byteSize, boolean up, boolean more) {
+  long stage(
+      long[] region,
+      long at,
+      Slots.Slot slot,
+      int slotOffset,
+      int byteSize,
+      boolean up,
+      boolean more) {
     return Shortage.trimmingIfRefused(
         device,
         () -> Native.stage(handle, region, at, slot.index(), slotOffset, byteSize, up, more));
@@ -21,6 +26,10 @@ final class Lane implements AutoCloseable {
 
   boolean hasPassed(long sequence) {
     return Native.hasPassed(handle, sequence, 0);
+  }
+
+  long lastQueued() {
+    return Native.lastQueued(handle);
   }
 
   void await(long sequence) {
@@ -31,7 +40,7 @@ final class Lane implements AutoCloseable {
   @Override
   public void close() {
     try {
-      Lanes.finish(handle, Native.lastQueued(handle), false);
+      Lanes.finish(handle, lastQueued(), false);
     } finally {
       device.lanes.giveBack(handle, true);
     }

@@ -107,17 +107,36 @@ final class NioData extends ElementData {
   }
 
   @Override
-  public void writeColdFrom(ByteBuffer piece, long at) {
+  public void streamFrom(ByteBuffer piece, long at) {
     if (plain == null) {
-      super.writeColdFrom(piece, at);
+      super.streamFrom(piece, at);
     } else {
       Native.streamInto(piece, plain.slice((int) at, piece.capacity()));
     }
   }
 
   @Override
-  public int mostUsefulThreads() {
-    return plain == null ? super.mostUsefulThreads() : ONE_STEP_THREADS;
+  public boolean streamsInOneStep() {
+    return plain != null || super.streamsInOneStep();
+  }
+
+  @Override
+  public boolean isInMemory() {
+    return plain != null || super.isInMemory();
+  }
+
+  @Override
+  public boolean canPrefetch() {
+    return elements.isDirect() ? PREFETCH_HELPS : super.canPrefetch();
+  }
+
+  @Override
+  public void prefetch(ByteBuffer piece, long at) {
+    if (elements.isDirect()) {
+      Native.prefetch(address + at, piece);
+    } else {
+      super.prefetch(piece, at);
+    }
   }
 
   void advance() {

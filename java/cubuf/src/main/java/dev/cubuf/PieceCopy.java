@@ -36,19 +36,23 @@ abstract class PieceCopy {
   private final AtomicLong finished = new AtomicLong();
   private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
 
-  PieceCopy(HostData data, Region region, boolean up) {
+  PieceCopy(HostData data, Region region, boolean up, long byteSize, int threads) {
     this.data = data;
     this.up = up;
-    this.byteSize = region.byteSize();
+    this.byteSize = byteSize;
     this.numaNode = region.device().numaNode();
-    long threads =
-        threadsFor(byteSize, up, Math.min(region.device().copyThreads, data.mostUsefulThreads()));
-    this.helpers = threads <= 1 || data.isConfined() ? 0 : (int) threads - 1;
+    this.helpers = threads - 1;
+  }
+
+  /** How many threads are worth having for a copy, the caller included. */
+  static int threadsFor(HostData data, Region region, boolean up) {
+    long threads = threadsFor(region.byteSize(), up, region.device().copyThreads);
+    return threads <= 1 || data.isConfined() ? 1 : (int) threads;
   }
 
   private static long threadsFor(long byteSize, boolean up, int most) {
     if (most <= 2) {
-      return Math.min(most, byteSize / BYTES_FOR_LAST_CORE);
+      return Math.min(most, (up ? 4 : 1) * byteSize / BYTES_FOR_LAST_CORE);
     }
     long threads = byteSize / BYTES_PER_THREAD;
     // An upload is twice the work, and the bus idles until its first chunk is full.

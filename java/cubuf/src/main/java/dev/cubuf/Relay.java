@@ -9,37 +9,41 @@ final class Relay {
 
   private Relay() {}
 
+  private record End(Lane lane, Region region, boolean up) {}
+
   static void run(Region source, Region target) {
     List<Slots.Slot> slots = Slots.take(1, source.device().numaNode());
-    try (Lane down = new Lane(source);
-        Lane up = new Lane(target)) {
-      pipe(down, up, slots.get(0), source.byteSize());
+    try (Lane down = new Lane(source.device());
+        Lane up = new Lane(target.device())) {
+      pipe(
+          new End(down, source, false), new End(up, target, true), slots.get(0), source.byteSize());
     } finally {
       Slots.giveBack(slots);
     }
   }
 
-  private static void pipe(Lane down, Lane up, Slots.Slot slot, long byteSize) {
+  private static void pipe(End down, End up, Slots.Slot slot, long byteSize) {
     long chunks = (byteSize + CHUNK_BYTES - 1) / CHUNK_BYTES;
     long[] downloaded = new long[DEPTH];
     long[] uploaded = new long[DEPTH];
     for (long step = 0; step <= chunks; step++) {
       if (step < chunks) {
         int place = (int) (step % DEPTH);
-        up.await(uploaded[place]);
-        downloaded[place] = send(down, slot, step, byteSize, false);
+        up.lane.await(uploaded[place]);
+        downloaded[place] = send(down, slot, step, byteSize);
       }
       if (step > 0) {
         int place = (int) ((step - 1) % DEPTH);
-        down.await(downloaded[place]);
-        uploaded[place] = send(up, slot, step - 1, byteSize, true);
+        down.lane.await(downloaded[place]);
+        uploaded[place] = send(up, slot, step - 1, byteSize);
       }
     }
   }
 
-  private static long send(Lane lane, Slots.Slot slot, long chunk, long byteSize, boolean up) {
+  private static long send(End end, Slots.Slot slot, long chunk, long byteSize) {
     long at = chunk * CHUNK_BYTES;
     int bytes = (int) Math.min(CHUNK_BYTES, byteSize - at);
-    return lane.stage(at, slot, (int) (chunk % DEPTH) * CHUNK_BYTES, bytes, up, true);
+    return end.lane.stage(
+        end.region.wire(), at, slot, (int) (chunk % DEPTH) * CHUNK_BYTES, bytes, end.up, true);
   }
 }

@@ -34,7 +34,6 @@ final class Slots {
 
   /** Waits for one slot, and adds up to {@code wanted} in all as far as they are free. */
   static List<Slot> take(int wanted, int numaNode) {
-    List<Slot> slots = new ArrayList<>(wanted);
     if (AVAILABLE.hasQueuedThreads() || !AVAILABLE.tryAcquire()) {
       try {
         AVAILABLE.acquire();
@@ -43,15 +42,30 @@ final class Slots {
         throw new CudaInterruptedException();
       }
     }
+    int permits = 1;
+    while (permits < wanted && AVAILABLE.availablePermits() > RESERVED && AVAILABLE.tryAcquire()) {
+      permits++;
+    }
+    return redeem(permits, numaNode);
+  }
+
+  /** Does not wait. */
+  static List<Slot> takeAllOrNone(int wanted, int numaNode) {
+    boolean free =
+        AVAILABLE.availablePermits() >= wanted + RESERVED && AVAILABLE.tryAcquire(wanted);
+    return free ? redeem(wanted, numaNode) : List.of();
+  }
+
+  private static List<Slot> redeem(int permits, int numaNode) {
+    List<Slot> slots = List.of();
     try {
-      do {
+      slots = new ArrayList<>(permits);
+      while (slots.size() < permits) {
         slots.add(next(numaNode));
-      } while (slots.size() < wanted
-          && AVAILABLE.availablePermits() > RESERVED
-          && AVAILABLE.tryAcquire());
+      }
       return slots;
     } catch (RuntimeException | Error e) {
-      AVAILABLE.release();
+      AVAILABLE.release(permits - slots.size());
       giveBack(slots);
       throw e;
     }

@@ -5,6 +5,9 @@ record Pace(double warmUpSeconds, int rounds, double seconds) {
   /** Enough calls for the JIT to finish with operations that take microseconds. */
   static final Pace MICRO = new Pace(0.6, 13, 0.2);
 
+  /** As many calls, for a row whose calls take tens of microseconds and whose margin is one. */
+  static final Pace CLOSE = new Pace(2, 41, 0.5);
+
   static final Pace NORMAL = new Pace(0.08, 13, 0.2);
 
   /** For gigabytes at a time. The checked run is the warm-up. */

@@ -32,7 +32,7 @@ final class PinnedCopyRows {
         "Pinned, " + Sizes.title(size) + ", " + way,
         Unit.GB_PER_SECOND,
         (rig, trial) -> {
-          trial.pace(size > MIB ? Pace.NORMAL : Pace.MICRO);
+          trial.pace(size > MIB ? Pace.NORMAL : Pace.CLOSE);
           setup.enterContenders(rig, trial);
         },
         Target.percentOfLimit(98));

@@ -6,25 +6,34 @@ import java.lang.reflect.Array;
 import java.nio.Buffer;
 
 /**
- * On Java 22 and later, copies a piece of an array with streaming stores in one step. The call
- * holds up a collection for some microseconds, as a bulk {@code put} does.
+ * On Java 22 and later, native calls on a piece of an array. Each holds up a collection for some
+ * microseconds, as a bulk {@code put} does. Both buffers must have exactly {@code bytes} remaining.
  */
-final class ArrayStreaming {
-  /** {@code (Buffer source, Buffer target, long bytes)}. */
-  private static final MethodHandle COPY = link();
+final class ArrayCalls {
+  private static final MethodHandle STREAM = link(Native.streamingFunction());
+  private static final MethodHandle PREFETCH = link(Native.prefetchFunction());
 
-  private ArrayStreaming() {}
+  private ArrayCalls() {}
 
-  /** Both buffers must have exactly {@code bytes} remaining. */
-  static void copy(Buffer source, Buffer target, long bytes) {
+  /** Copies with streaming stores. */
+  static void stream(Buffer source, Buffer target, long bytes) {
     try {
-      COPY.invokeExact(source, target, bytes);
+      STREAM.invokeExact(source, target, bytes);
     } catch (Throwable e) {
       throw Failures.unchecked(e);
     }
   }
 
-  private static MethodHandle link() {
+  static void prefetch(Buffer first, Buffer second, long bytes) {
+    try {
+      PREFETCH.invokeExact(first, second, bytes);
+    } catch (Throwable e) {
+      throw Failures.unchecked(e);
+    }
+  }
+
+  /** Makes a handle of type {@code (Buffer, Buffer, long)void}. */
+  private static MethodHandle link(long functionAddress) {
     try {
       Class<?> linker = foreign("Linker");
       Class<?> option = foreign("Linker$Option");
@@ -41,9 +50,7 @@ final class ArrayStreaming {
                   .getMethod("downcallHandle", segment, descriptor, mayTouchTheHeap.getClass())
                   .invoke(
                       linker.getMethod("nativeLinker").invoke(null),
-                      segment
-                          .getMethod("ofAddress", long.class)
-                          .invoke(null, Native.streamingFunction()),
+                      segment.getMethod("ofAddress", long.class).invoke(null, functionAddress),
                       descriptor.getMethod("ofVoid", layouts.getClass()).invoke(null, layouts),
                       mayTouchTheHeap);
       MethodHandle ofBuffer =

@@ -1,0 +1,245 @@
+package dev.cubuf;
+
+import static dev.cubuf.testing.Checks.MIB;
+import static dev.cubuf.testing.Checks.contents;
+import static dev.cubuf.testing.Checks.eventually;
+import static dev.cubuf.testing.Checks.failureOf;
+import static dev.cubuf.testing.Checks.resultOf;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertInstanceOf;
+import static org.junit.jupiter.api.Assertions.assertSame;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+
+import dev.cubuf.testing.Backend;
+import dev.cubuf.testing.OnEachDevice;
+import dev.cubuf.testing.RandomData;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.LongConsumer;
+
+/** Uploads that are large enough, and have threads enough, to take turns on one ring. */
+class SharedRingTest {
+  private static final int TURN = 128 * MIB;
+  private static final int LENGTH = TURN + 12_345;
+
+  private static Device open(Backend backend) {
+    return backend.builder().copyThreads(12).open();
+  }
+
+  /** Bytes that qualify on any processor. It tells of each piece before it moves it. */
+  @SuppressWarnings("ArrayRecordComponent")
+  private record Watched(byte[] bytes, LongConsumer onPiece, AtomicLong streamed)
+      implements HostData {
+    Watched(byte[] bytes, LongConsumer onPiece) {
+      this(bytes, onPiece, new AtomicLong());
+    }
+
+    @Override
+    public long byteSize() {
+      return bytes.length;
+    }
+
+    @Override
+    public String label() {
+      return "test data";
+    }
+
+    @Override
+    public void readInto(ByteBuffer piece, long at) {
+      onPiece.accept(at);
+      piece.put(0, bytes, (int) at, piece.capacity());
+    }
+
+    @Override
+    public void streamInto(ByteBuffer piece, long at) {
+      streamed.addAndGet(piece.capacity());
+      readInto(piece, at);
+    }
+
+    @Override
+    public void writeFrom(ByteBuffer piece, long at) {
+      throw new UnsupportedOperationException();
+    }
+
+    @Override
+    public boolean isInMemory() {
+      return true;
+    }
+
+    @Override
+    public boolean canPrefetch() {
+      return true;
+    }
+  }
+
+  /** An upload on a thread of its own. */
+  private record Upload(Thread thread, CompletableFuture<Void> done) {
+    static Upload start(Runnable work) {
+      CompletableFuture<Void> done = new CompletableFuture<>();
+      Thread thread =
+          new Thread(
+              () -> {
+                try {
+                  work.run();
+                  done.complete(null);
+                } catch (RuntimeException | Error e) {
+                  done.completeExceptionally(e);
+                }
+              });
+      thread.start();
+      return new Upload(thread, done);
+    }
+
+    static Upload start(HostData data, DeviceBuffer target) {
+      return start(() -> Transfers.upload(data, target.region));
+    }
+
+    Upload awaitItsPlaceInLine() {
+      eventually("the upload waits", () -> thread.getState() == Thread.State.WAITING);
+      return this;
+    }
+  }
+
+  /** Holds up the first piece of an upload, and so its turn. */
+  private record Hold(CompletableFuture<Void> reached, CompletableFuture<Void> released) {
+    Hold() {
+      this(new CompletableFuture<>(), new CompletableFuture<>());
+    }
+
+    void atPiece(long at) {
+      if (at == 0) {
+        reached.complete(null);
+        resultOf(released);
+      }
+    }
+  }
+
+  @OnEachDevice
+  void aloneOnlyItsEndIsStreamed(Backend backend) {
+    try (Device device = open(backend)) {
+      Watched data = new Watched(RandomData.bytes(1, 2 * TURN), at -> {});
+      DeviceBuffer target = device.allocate(data.byteSize());
+      Transfers.upload(data, target.region);
+      assertEquals(16 * MIB, data.streamed.get());
+      assertArrayEquals(data.bytes, contents(target));
+    }
+  }
+
+  @OnEachDevice
+  void aLaterUploadGoesBetweenTwoTurnsOfAnEarlierOne(Backend backend) {
+    try (Device device = open(backend)) {
+      Hold hold = new Hold();
+      AtomicLong furthest = new AtomicLong();
+      AtomicLong furthestSeenBySecond = new AtomicLong();
+      Watched first =
+          new Watched(
+              RandomData.bytes(1, TURN + LENGTH),
+              at -> {
+                hold.atPiece(at);
+                furthest.accumulateAndGet(at, Math::max);
+              });
+      Watched second =
+          new Watched(RandomData.bytes(2, LENGTH), at -> furthestSeenBySecond.set(furthest.get()));
+      DeviceBuffer firstTarget = device.allocate(first.byteSize());
+      DeviceBuffer secondTarget = device.allocate(second.byteSize());
+
+      Upload earlier = Upload.start(first, firstTarget);
+      resultOf(hold.reached);
+      Upload later = Upload.start(second, secondTarget).awaitItsPlaceInLine();
+      hold.released.complete(null);
+      resultOf(later.done);
+      resultOf(earlier.done);
+
+      assertEquals(TURN / MIB - 1, furthestSeenBySecond.get() / MIB);
+      assertEquals(0, second.streamed.get());
+      assertArrayEquals(first.bytes, contents(firstTarget));
+      assertArrayEquals(second.bytes, contents(secondTarget));
+    }
+  }
+
+  @OnEachDevice
+  void aFailedUploadLeavesTheNextOneWhole(Backend backend) {
+    try (Device device = open(backend)) {
+      Hold hold = new Hold();
+      RuntimeException failure = new RuntimeException("unreadable");
+      LongConsumer failing =
+          at -> {
+            hold.atPiece(at);
+            if (at == 41 * MIB) {
+              throw failure;
+            }
+          };
+      Watched good = new Watched(RandomData.bytes(2, LENGTH), at -> {});
+      DeviceBuffer target = device.allocate(LENGTH);
+
+      Upload failed = Upload.start(new Watched(new byte[LENGTH], failing), device.allocate(LENGTH));
+      resultOf(hold.reached);
+      Upload next = Upload.start(good, target).awaitItsPlaceInLine();
+      hold.released.complete(null);
+
+      assertSame(failure, failureOf(failed.done));
+      resultOf(next.done);
+      assertArrayEquals(good.bytes, contents(target));
+    }
+  }
+
+  @OnEachDevice(Backend.HOST)
+  void aLostDeviceFailsThoseInLineAndKeepsNoSlot(Backend backend) {
+    byte[] bytes = new byte[LENGTH];
+    // If each kept its slots, the last rounds would find none to share, and none would wait.
+    for (int round = 0; round < 6; round++) {
+      try (Device device = open(backend)) {
+        Hold hold = new Hold();
+        DeviceBuffer spare = device.allocate(LENGTH);
+        Upload first = Upload.start(new Watched(bytes, hold::atPiece), device.allocate(LENGTH));
+        resultOf(hold.reached);
+        Watched waiting = new Watched(bytes, at -> {});
+        Upload second = Upload.start(waiting, spare).awaitItsPlaceInLine();
+        assertFalse(second.done.isDone());
+
+        device.hostControls().failCall(0, 700);
+        hold.released.complete(null);
+        assertInstanceOf(CudaFatalException.class, failureOf(first.done));
+        assertInstanceOf(CudaFatalException.class, failureOf(second.done));
+        assertThrows(CudaFatalException.class, () -> spare.copyFrom(bytes));
+      }
+    }
+  }
+
+  @OnEachDevice
+  void everyShapeAtOnceThroughBothRoutes(Backend backend) {
+    int rowBytes = 4001;
+    int rows = TURN / rowBytes + 1;
+    byte[] bytes = RandomData.bytes(3, rowBytes * rows);
+    ByteBuffer direct = ByteBuffer.allocateDirect(bytes.length).put(0, bytes);
+    try (Device device = open(backend)) {
+      List<CudaMemory> targets =
+          List.of(
+              device.allocate(bytes.length + 3L).slice(3, bytes.length),
+              device.allocatePitched(rowBytes, rows),
+              device.allocatePitched(rows, rowBytes).transposed(1));
+      List<Upload> uploads = new ArrayList<>();
+      for (CudaMemory target : targets) {
+        uploads.add(Upload.start(() -> uploadAndCompare(bytes, direct, target)));
+      }
+      uploads.forEach(upload -> upload.done.join());
+    }
+  }
+
+  private static void uploadAndCompare(byte[] bytes, ByteBuffer direct, CudaMemory target) {
+    for (int round = 0; round < RouteTrials.TURNS_PER_TRIAL / 3; round++) {
+      target.fill((byte) 0);
+      if (round % 2 == 0) {
+        target.copyFrom(bytes);
+      } else {
+        target.copyFrom(direct.duplicate());
+      }
+      assertArrayEquals(bytes, contents(target));
+    }
+  }
+}

@@ -15,6 +15,11 @@ final class Crew {
   /** About the time that a chunk takes on the bus, and far less than sleeping and waking costs. */
   private static final long LINGER_NANOS = 150_000;
 
+  /** After a large copy, which the next in line on a {@link SharedRing} may be waking to follow. */
+  private static final long LONG_LINGER_NANOS = 400_000;
+
+  private static final long LARGE_COPY_BYTES = 64 << 20;
+
   private static final long GREEDY_NANOS = 20_000;
   private static final int HELPERS_TO_FREE_A_CALLER = 4;
   private static final Object LOCK = new Object();
@@ -25,6 +30,7 @@ final class Crew {
 
   private static volatile int wanted;
   private static volatile int awake;
+  private static volatile long lingerNanos = LINGER_NANOS;
 
   /** The helpers that are past waking, which can take as long as a short copy does. */
   private static final AtomicInteger RUNNING = new AtomicInteger();
@@ -43,6 +49,7 @@ final class Crew {
 
   static void leave(PieceCopy copy) {
     synchronized (LOCK) {
+      lingerNanos = copy.byteSize < LARGE_COPY_BYTES ? LINGER_NANOS : LONG_LINGER_NANOS;
       publish(Arrays.stream(copies).filter(each -> each != copy).toArray(PieceCopy[]::new));
     }
   }
@@ -55,6 +62,10 @@ final class Crew {
     }
     wanted = current.length == 0 ? 0 : most - (current.length - 1);
     copies = current;
+  }
+
+  static boolean isAsleep() {
+    return awake == 0;
   }
 
   /** Whether callers do better to keep the bus and the helpers fed than to copy pieces too. */
@@ -114,7 +125,7 @@ final class Crew {
         boolean worked = takeTurns();
         long now = System.nanoTime();
         boolean surplus = copies.length > 0 && awake > wanted;
-        if (surplus || (!worked && now - lastWork > LINGER_NANOS)) {
+        if (surplus || (!worked && now - lastWork > lingerNanos)) {
           sleep(surplus);
           lastWork = System.nanoTime();
         } else if (worked) {

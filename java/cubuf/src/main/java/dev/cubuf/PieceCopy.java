@@ -17,6 +17,8 @@ abstract class PieceCopy {
    */
   private static final long BYTES_FOR_LAST_CORE = 2 << 20;
 
+  private static final long UPLOAD_BYTES_FOR_LAST_CORE = 512 << 10;
+
   /** A caller that has seen no progress for this long does not count on its helpers. */
   private static final long PATIENCE_NANOS = 400_000;
 
@@ -52,11 +54,14 @@ abstract class PieceCopy {
 
   private static long threadsFor(long byteSize, boolean up, int most) {
     if (most <= 2) {
-      return Math.min(most, (up ? 4 : 1) * byteSize / BYTES_FOR_LAST_CORE);
+      return Math.min(most, byteSize / (up ? UPLOAD_BYTES_FOR_LAST_CORE : BYTES_FOR_LAST_CORE));
     }
     long threads = byteSize / BYTES_PER_THREAD;
-    // An upload is twice the work, and the bus idles until its first chunk is full.
-    return Math.min(most, up ? Math.max(2 * threads, Math.min(4 * threads, 4)) : threads);
+    if (up) {
+      // An upload is twice the work, and the bus idles until its first chunk is full.
+      threads = Math.max(Crew.isAsleep() ? threads : 2 * threads, Math.min(4 * threads, 4));
+    }
+    return Math.min(most, threads);
   }
 
   /** Moves all of {@code data} up into {@code region}, or down from it. */

@@ -7,8 +7,8 @@ import java.util.Arrays;
  * the processor's caches, and on what else the machine is running.
  */
 final class RouteTrials {
-  /** Odd, so that trials fall on every turn of a repeated copy. */
-  static final int TURNS_PER_TRIAL = 15;
+  /** A prime, so that trials do not always fall on the same turn of a repeated copy. */
+  static final int TURNS_PER_TRIAL = 17;
 
   /** A pause can slow any one turn, so a trial must beat all of these. */
   private final double[] recentRates = new double[3];

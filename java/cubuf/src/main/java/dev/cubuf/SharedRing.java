@@ -1,6 +1,7 @@
 package dev.cubuf;
 
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
@@ -21,10 +22,16 @@ final class SharedRing {
   private static final int CHUNKS_PER_TURN = 32;
   private static final long LEAST_BYTES = (long) CHUNKS_PER_TURN * Slots.SLOT_BYTES;
 
+  /** Narrower rows take a second step on the device. */
+  private static final int LEAST_ROW_BYTES = 512;
+
   /** With fewer, uploads do better side by side, each with its caller's core. */
   private static final int LEAST_THREADS = 12;
 
   private final ReentrantLock turn = new ReentrantLock(true);
+
+  /** The uploads that have a turn to finish. */
+  private final AtomicInteger unfinished = new AtomicInteger();
 
   // Guarded by the turn.
   private final RouteTrials trials = new RouteTrials();
@@ -35,8 +42,7 @@ final class SharedRing {
 
   /** Returns false, having changed nothing, if the upload must have a ring of its own. */
   boolean upload(HostData data, Region region) {
-    // A turn must not wait for a disk.
-    if (region.byteSize() < LEAST_BYTES || !data.isInMemory() || !data.canPrefetch()) {
+    if (region.byteSize() < LEAST_BYTES || !data.canPrefetch() || mightHoldUpOthers(data, region)) {
       return false;
     }
     Ring ring = Ring.of(data, region, true, Route.PREFETCHED).withDepth(DEPTH);
@@ -52,15 +58,26 @@ final class SharedRing {
     return true;
   }
 
+  /**
+   * A turn must not wait for a disk, for a carrier thread, or for room on the GPU to run a kernel.
+   */
+  private static boolean mightHoldUpOthers(HostData data, Region region) {
+    return !data.isInMemory()
+        || Waiter.isVirtualThread()
+        || region.transposeBytes != 0
+        || (region.hasRows && region.shape.rowBytes() < LEAST_ROW_BYTES);
+  }
+
   private void takeTurns(HostData data, Region region, Ring ring, Conveyor joined) {
     long turnBytes = (long) CHUNKS_PER_TURN * ring.chunkBytes();
     long lastQueued = 0;
+    unfinished.incrementAndGet();
     try {
       for (long start = 0, left = region.byteSize(); left > 0; left = region.byteSize() - start) {
         long bytes = left < 2 * turnBytes ? left : turnBytes;
         turn.lock();
         try {
-          int tail = bytes == left && !turn.hasQueuedThreads() ? TAIL_CHUNKS : 0;
+          int tail = bytes == left && unfinished.get() == 1 ? TAIL_CHUNKS : 0;
           StagedCopy.Leg leg = new StagedCopy.Leg(start, bytes, trials.next(), tail, true);
           timeTurn(new StagedCopy(data, region, true, ring, joined, leg), joined.lane);
           lastQueued = joined.lane.lastQueued();
@@ -70,6 +87,7 @@ final class SharedRing {
         start += bytes;
       }
     } finally {
+      unfinished.decrementAndGet();
       // The region is held only until this returns.
       joined.lane.await(lastQueued);
     }
@@ -81,7 +99,8 @@ final class SharedRing {
       copy.complete();
       trials.record((double) copy.bytesLanded() / (System.nanoTime() - began));
     } catch (RuntimeException | Error e) {
-      // A chunk that was queued in part must not be read once the next user has refilled its slot.
+      // The region is about to be let go, and a chunk queued in part would be refilled by the next
+      // user.
       lane.await(lane.lastQueued());
       throw e;
     }

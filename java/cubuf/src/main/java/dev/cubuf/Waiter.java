@@ -42,9 +42,12 @@ final class Waiter {
 
   /** How long this thread may spin before it should sleep. */
   static long spinNanos() {
+    return isVirtualThread() ? VIRTUAL_SPIN_NANOS : PLATFORM_SPIN_NANOS;
+  }
+
+  static boolean isVirtualThread() {
     // Thread.isVirtual() is not in Java 17.
-    boolean virtual = Thread.currentThread().getClass().getName().endsWith("VirtualThread");
-    return virtual ? VIRTUAL_SPIN_NANOS : PLATFORM_SPIN_NANOS;
+    return Thread.currentThread().getClass().getName().endsWith("VirtualThread");
   }
 
   static long sleepNanos(long waitedNanos) {

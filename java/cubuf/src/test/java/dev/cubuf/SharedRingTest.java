@@ -1,6 +1,7 @@
 package dev.cubuf;
 
 import static dev.cubuf.testing.Checks.MIB;
+import static dev.cubuf.testing.Checks.assertFilled;
 import static dev.cubuf.testing.Checks.contents;
 import static dev.cubuf.testing.Checks.eventually;
 import static dev.cubuf.testing.Checks.failureOf;
@@ -9,7 +10,6 @@ import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
-import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.cubuf.testing.Backend;
@@ -17,15 +17,18 @@ import dev.cubuf.testing.OnEachDevice;
 import dev.cubuf.testing.RandomData;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.function.LongConsumer;
+import java.util.stream.IntStream;
 
 /** Uploads that are large enough, and have threads enough, to take turns on one ring. */
 class SharedRingTest {
   private static final int TURN = 128 * MIB;
   private static final int LENGTH = TURN + 12_345;
+  private static final int ROUNDS_OF_A_RACE = 6;
 
   private static Device open(Backend backend) {
     return backend.builder().copyThreads(12).open();
@@ -163,17 +166,103 @@ class SharedRingTest {
   }
 
   @OnEachDevice
+  void anUploadHasLandedWhenItReturnsThoughTheRingGoesOn(Backend backend) {
+    try (Device device = open(backend)) {
+      byte[] bytes = RandomData.bytes(1, TURN);
+      DeviceBuffer target = device.allocate(TURN);
+      DeviceBuffer other = device.allocate(TURN);
+      for (int round = 0; round < ROUNDS_OF_A_RACE; round++) {
+        target.fill((byte) 0);
+        Hold first = new Hold();
+        Hold second = new Hold();
+        Upload earlier =
+            Upload.start(
+                () -> {
+                  Transfers.upload(new Watched(bytes, first::atPiece), target.region);
+                  byte[] end = contents(target.slice(TURN - 64, 64));
+                  assertArrayEquals(Arrays.copyOfRange(bytes, TURN - 64, TURN), end);
+                });
+        resultOf(first.reached);
+        Upload later =
+            Upload.start(new Watched(bytes, second::atPiece), other).awaitItsPlaceInLine();
+        first.released.complete(null);
+        try {
+          resultOf(earlier.done);
+        } finally {
+          second.released.complete(null);
+        }
+        resultOf(later.done);
+      }
+    }
+  }
+
+  @OnEachDevice
+  void aFailedUploadWritesNothingOnceItHasThrown(Backend backend) {
+    try (Device device = open(backend)) {
+      byte[] zeros = new byte[TURN];
+      DeviceBuffer target = device.allocate(TURN);
+      DeviceBuffer other = device.allocate(TURN);
+      List<DeviceBuffer> chunkEnds =
+          IntStream.range(0, 6)
+              .mapToObj(back -> target.slice((40 - 4L * back) * MIB - 1, 1))
+              .toList();
+      for (int round = 0; round < ROUNDS_OF_A_RACE; round++) {
+        Hold hold = new Hold();
+        Upload failed =
+            Upload.start(
+                () -> {
+                  Watched data = new Watched(zeros, failingAfter(hold));
+                  assertThrows(
+                      ArithmeticException.class, () -> Transfers.upload(data, target.region));
+                  chunkEnds.forEach(end -> end.fill((byte) 7));
+                });
+        resultOf(hold.reached);
+        Upload later = Upload.start(new Watched(zeros, at -> {}), other).awaitItsPlaceInLine();
+        hold.released.complete(null);
+        resultOf(failed.done);
+        resultOf(later.done);
+        chunkEnds.forEach(end -> assertFilled(7, end));
+      }
+    }
+  }
+
+  private static LongConsumer failingAfter(Hold hold) {
+    return at -> {
+      hold.atPiece(at);
+      if (at == 43 * MIB) {
+        throw new ArithmeticException("unreadable");
+      }
+    };
+  }
+
+  @OnEachDevice
+  void whatCouldHoldUpOthersHasItsOwnRing(Backend backend) throws Exception {
+    try (Device device = open(backend)) {
+      byte[] bytes = new byte[TURN];
+      List<Region> targets =
+          List.of(
+              device.allocatePitched(4096, TURN / 4096).transposed(1).region,
+              device.allocatePitched(256, TURN / 256).region);
+      for (Region target : targets) {
+        Watched data = new Watched(bytes, at -> {});
+        Transfers.upload(data, target);
+        assertEquals(TURN, data.streamed.get());
+      }
+      if (Runtime.version().feature() >= 21) {
+        Watched data = new Watched(bytes, at -> {});
+        Runnable upload = () -> Transfers.upload(data, device.allocate(TURN).region);
+        ((Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, upload))
+            .join();
+        assertEquals(TURN, data.streamed.get());
+      }
+    }
+  }
+
+  @OnEachDevice
   void aFailedUploadLeavesTheNextOneWhole(Backend backend) {
     try (Device device = open(backend)) {
       Hold hold = new Hold();
-      RuntimeException failure = new RuntimeException("unreadable");
-      LongConsumer failing =
-          at -> {
-            hold.atPiece(at);
-            if (at == 41 * MIB) {
-              throw failure;
-            }
-          };
+      LongConsumer failing = failingAfter(hold);
       Watched good = new Watched(RandomData.bytes(2, LENGTH), at -> {});
       DeviceBuffer target = device.allocate(LENGTH);
 
@@ -182,7 +271,7 @@ class SharedRingTest {
       Upload next = Upload.start(good, target).awaitItsPlaceInLine();
       hold.released.complete(null);
 
-      assertSame(failure, failureOf(failed.done));
+      assertInstanceOf(ArithmeticException.class, failureOf(failed.done));
       resultOf(next.done);
       assertArrayEquals(good.bytes, contents(target));
     }
@@ -222,7 +311,7 @@ class SharedRingTest {
           List.of(
               device.allocate(bytes.length + 3L).slice(3, bytes.length),
               device.allocatePitched(rowBytes, rows),
-              device.allocatePitched(rows, rowBytes).transposed(1));
+              device.allocatePitched(rows, rowBytes));
       List<Upload> uploads = new ArrayList<>();
       for (CudaMemory target : targets) {
         uploads.add(Upload.start(() -> uploadAndCompare(bytes, direct, target)));
@@ -231,8 +320,22 @@ class SharedRingTest {
     }
   }
 
+  @OnEachDevice
+  void aRangeOfWideElementsFillsOddRowsOverSeveralTurns(Backend backend) {
+    int rowInts = 1001;
+    int rows = 2 * TURN / Integer.BYTES / rowInts + 1;
+    int[] ints = RandomData.ints(4, rows * rowInts + 5);
+    try (Device device = open(backend)) {
+      PitchedBuffer table = device.allocatePitched((long) rowInts * Integer.BYTES, rows);
+      table.copyFrom(ints, 5, rows * rowInts);
+      int[] back = new int[ints.length];
+      table.copyTo(back, 5, rows * rowInts);
+      assertEquals(-1, Arrays.mismatch(ints, 5, ints.length, back, 5, back.length));
+    }
+  }
+
   private static void uploadAndCompare(byte[] bytes, ByteBuffer direct, CudaMemory target) {
-    for (int round = 0; round < RouteTrials.TURNS_PER_TRIAL / 3; round++) {
+    for (int round = 0; round <= RouteTrials.TURNS_PER_TRIAL / 3; round++) {
       target.fill((byte) 0);
       if (round % 2 == 0) {
         target.copyFrom(bytes);

@@ -24,9 +24,12 @@ import dev.cubuf.testing.Kind;
 import dev.cubuf.testing.OnEachDevice;
 import java.io.IOException;
 import java.lang.reflect.Method;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.nio.IntBuffer;
-import java.nio.channels.Pipe;
+import java.nio.channels.ServerSocketChannel;
+import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -161,9 +164,11 @@ class ViewSafetyTest {
   }
 
   private static void closeDuringChannelRead(Device device, Kind kind) throws IOException {
-    Pipe pipe = Pipe.open();
-    try (Pipe.SourceChannel source = pipe.source();
-        Pipe.SinkChannel sink = pipe.sink()) {
+    // Not a Pipe: on some JDKs its reader waits in poll, without holding the buffer.
+    InetSocketAddress anyPort = new InetSocketAddress(InetAddress.getLoopbackAddress(), 0);
+    try (ServerSocketChannel server = ServerSocketChannel.open().bind(anyPort);
+        SocketChannel sink = SocketChannel.open(server.getLocalAddress());
+        SocketChannel source = server.accept()) {
       HostBuffer buffer = (HostBuffer) kind.allocate(device, KIB);
       Background reader =
           Background.start(() -> assertEquals(KIB, source.read(buffer.asByteBuffer())));

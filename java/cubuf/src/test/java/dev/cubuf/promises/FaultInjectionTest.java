@@ -1,10 +1,12 @@
 package dev.cubuf.promises;
 
 import static dev.cubuf.testing.Checks.KIB;
+import static dev.cubuf.testing.Checks.MIB;
 import static dev.cubuf.testing.Checks.assertAllReturned;
 import static dev.cubuf.testing.Checks.assertFilled;
 import static dev.cubuf.testing.Checks.eventually;
 import static dev.cubuf.testing.Checks.filled;
+import static dev.cubuf.testing.Checks.resultOf;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
@@ -19,13 +21,18 @@ import dev.cubuf.Device;
 import dev.cubuf.DeviceBuffer;
 import dev.cubuf.Grid;
 import dev.cubuf.HostControls;
+import dev.cubuf.HostProfile;
 import dev.cubuf.ManagedAdvice;
 import dev.cubuf.ManagedBuffer;
 import dev.cubuf.MappedBuffer;
 import dev.cubuf.PitchedBuffer;
 import dev.cubuf.testing.Gate;
 import dev.cubuf.testing.Kind;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.EnumSet;
 import java.util.concurrent.CompletionException;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -34,10 +41,11 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** A fault at each driver call in turn leaks nothing, and is never mistaken for success. */
 class FaultInjectionTest {
   private static final int SIZE = 4 * KIB;
+  private static final int SEVERAL_CHUNKS = 3 * MIB;
   private static final int STICKY = 700;
 
   /** Past this, the calls of a step are the polls of the wait that it ends with. */
-  private static final int MOST_CALLS_IN_A_STEP = 10;
+  private static final int MOST_CALLS_IN_A_STEP = 40;
 
   /** Polls count as calls, so a fault is placed by its step, and its call within that step. */
   private static final class Fault {
@@ -81,6 +89,10 @@ class FaultInjectionTest {
     MANY_CHUNKS,
     SHARED,
     PREFETCH,
+    FILE,
+    QUEUED_FILE,
+    PEER_DEVICE,
+    RELAYED_DEVICE,
     QUEUED_COPIES,
     ACTION_AND_FUTURE,
     KERNEL,
@@ -133,7 +145,61 @@ class FaultInjectionTest {
             roundTrip(managed, nextStep);
           }
         }
+        case FILE, QUEUED_FILE -> {
+          try {
+            throughAFile(device, nextStep);
+          } catch (IOException e) {
+            throw new UncheckedIOException(e);
+          }
+        }
+        case PEER_DEVICE -> throughAnotherDevice(device, HostProfile.standard(), nextStep);
+        case RELAYED_DEVICE ->
+            throughAnotherDevice(device, HostProfile.standard().withoutPeerAccess(), nextStep);
         default -> runOnStreams(device, nextStep);
+      }
+    }
+
+    private void throughAFile(Device device, Runnable nextStep) throws IOException {
+      Path file = Files.createTempFile("cubuf-fault", null);
+      try (DeviceBuffer source = device.allocate(SEVERAL_CHUNKS);
+          DeviceBuffer target = device.allocate(SEVERAL_CHUNKS);
+          CudaStream stream = device.newStream()) {
+        source.fill((byte) 1);
+        target.fill((byte) 0);
+        nextStep.run();
+        if (this == FILE) {
+          source.copyTo(file, 0);
+          nextStep.run();
+          target.copyFrom(file, 0);
+        } else {
+          resultOf(stream.copyAsync(source, file, 0, done -> {}));
+          nextStep.run();
+          resultOf(stream.copyAsync(file, 0, target, done -> {}));
+        }
+        nextStep.run();
+        assertFilled(1, target);
+      } finally {
+        Files.delete(file);
+      }
+    }
+
+    private static void throughAnotherDevice(
+        Device device, HostProfile profile, Runnable nextStep) {
+      Device other = Device.builder().host(profile).strict().open();
+      try (other;
+          DeviceBuffer source = device.allocate(SEVERAL_CHUNKS);
+          DeviceBuffer target = device.allocate(SEVERAL_CHUNKS);
+          DeviceBuffer between = other.allocate(SEVERAL_CHUNKS)) {
+        source.fill((byte) 1);
+        target.fill((byte) 0);
+        nextStep.run();
+        source.copyTo(between);
+        nextStep.run();
+        between.copyTo(target);
+        nextStep.run();
+        assertFilled(1, target);
+      } finally {
+        eventually("the other driver holds nothing", () -> other.hostControls().liveObjects() == 0);
       }
     }
 

@@ -35,7 +35,7 @@ pub fn heap(limit: u64) -> Arc<Heap> {
 }
 
 pub fn allocate(heap: &Arc<Heap>, space: Space, bytes: u64) -> Arc<Allocation> {
-    Arc::new(heap.allocate(space, bytes).unwrap())
+    Arc::new(heap.clone().allocate(space, bytes).unwrap())
 }
 
 /// Holds a stream up until its sequence number is given to `finish_task`.

@@ -41,12 +41,12 @@ pub struct Allocation {
 }
 
 impl Allocation {
-    pub(super) fn new(heap: &Arc<Heap>, space: Space, block: Block, backing: Backing) -> Self {
+    pub(super) fn new(heap: Arc<Heap>, space: Space, block: Block, backing: Backing) -> Self {
         let (resource, awaited) = (Resource::new("buffer"), AtomicBool::new(false));
-        Self { heap: heap.clone(), space, block, backing, resource, awaited }
+        Self { heap, space, block, backing, resource, awaited }
     }
 
-    pub(super) fn empty(heap: &Arc<Heap>, space: Space) -> Self {
+    pub(super) fn empty(heap: Arc<Heap>, space: Space) -> Self {
         // A view needs an address that is not null, though it never reads it.
         Self::new(heap, space, Block { device: 0, host: super::pool::ALIGNMENT, bytes: 0 }, Backing::Unowned)
     }
@@ -159,6 +159,11 @@ impl Drop for Allocation {
     fn drop(&mut self) {
         let (space, block, fences) = (self.space, self.block, self.resource.outstanding());
         let is_free = fences.is_empty() && !*self.awaited.get_mut();
+        if is_free && let Backing::Piece(piece) = self.backing {
+            // The usual case takes the heap's lock only once.
+            let in_use = if self.resource.close_alone() { block.bytes } else { 0 };
+            return self.heap.give_back(space, piece, in_use);
+        }
         if is_free {
             self.close()
         } else {
@@ -185,7 +190,7 @@ unsafe fn release(heap: &Arc<Heap>, space: Space, block: Block, backing: Backing
     unsafe {
         match backing {
             Backing::Unowned | Backing::Owned(_) => {}
-            Backing::Piece(piece) => heap.give_back(space, piece),
+            Backing::Piece(piece) => heap.give_back(space, piece, 0),
             Backing::Whole(whole) => {
                 let context = heap.context.clone();
                 let managed = if space == Space::Managed { whole.bytes } else { 0 };

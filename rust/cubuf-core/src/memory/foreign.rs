@@ -35,7 +35,7 @@ impl Heap {
         }
         if bytes == 0 {
             dispatcher::post(token);
-            return Ok(Allocation::empty(self, Space::Pinned));
+            return Ok(Allocation::empty(self.clone(), Space::Pinned));
         }
         let pin = || {
             // SAFETY: the caller's promise.
@@ -51,7 +51,7 @@ impl Heap {
             }),
         }
         })?;
-        Ok(Allocation::new(self, Space::Pinned, block, Backing::Registered { read_only, token }))
+        Ok(Allocation::new(self.clone(), Space::Pinned, block, Backing::Registered { read_only, token }))
     }
 
     /// # Safety
@@ -59,20 +59,20 @@ impl Heap {
     pub unsafe fn borrow(self: &Arc<Self>, device: u64, bytes: u64) -> Result<Allocation> {
         let refusal = || format!("{bytes} bytes at {device:#x} are not memory of this device");
         if bytes == 0 {
-            return Ok(Allocation::empty(self, Space::Device));
+            return Ok(Allocation::empty(self.clone(), Space::Device));
         }
         if device == 0 || device.checked_add(bytes).is_none() {
             return Err(Error::argument(refusal()));
         }
         let block = self.context.call("borrow memory", |driver| driver.describe(device, bytes));
         let block = block.map_err(|error| error.blame_argument(&[code::INVALID_VALUE], refusal))?;
-        Ok(Allocation::new(self, Space::Device, block, Backing::Unowned))
+        Ok(Allocation::new(self.clone(), Space::Device, block, Backing::Unowned))
     }
 
     /// # Safety
     /// The block must stay valid until the owner is dropped and the work on its resource is done.
     pub(crate) unsafe fn owned_by(self: &Arc<Self>, owner: Arc<dyn Owner>, block: Block) -> Allocation {
-        Allocation::new(self, Space::Device, block, Backing::Owned(owner))
+        Allocation::new(self.clone(), Space::Device, block, Backing::Owned(owner))
     }
 
     /// An importer sees the driver's whole block, which is why that holds nothing else, and is zeroed.
@@ -81,7 +81,7 @@ impl Heap {
         let allocate = || self.context.call("allocate memory", |driver| driver.allocate(Space::Device, size));
         let whole = self.reserve(Space::Device, bytes, size, allocate, |_, block| block)?;
         let allocation =
-            Allocation::new(self, Space::Device, Block { bytes, ..whole }, Backing::Whole(whole));
+            Allocation::new(self.clone(), Space::Device, Block { bytes, ..whole }, Backing::Whole(whole));
         let extent = Extent::linear(size);
         let zero = Command::Fill { to: Place::tight(Address::Device(whole.device), extent), extent, word: 0 };
         let stream = Stream::new(&self.context)?;
@@ -106,7 +106,7 @@ impl Heap {
         let fits = offset <= whole.bytes && bytes <= whole.bytes - offset;
         let block = if fits { whole.part(offset, bytes) } else { whole };
         // Made in any case, because dropping it closes the import.
-        let allocation = Allocation::new(self, Space::Device, block, Backing::Imported(whole));
+        let allocation = Allocation::new(self.clone(), Space::Device, block, Backing::Imported(whole));
         if !fits {
             let size = whole.bytes;
             let message =

@@ -100,7 +100,7 @@ impl Heap {
 
     /// Never waits. An out-of-memory error has already sent idle slabs off to be freed, so another
     /// attempt may succeed once nothing is in transit or awaiting work.
-    pub fn allocate(self: &Arc<Self>, space: Space, bytes: u64) -> Result<Allocation> {
+    pub fn allocate(self: Arc<Self>, space: Space, bytes: u64) -> Result<Allocation> {
         self.context.check()?;
         if space == Space::Managed {
             return self.allocate_managed(bytes);
@@ -213,8 +213,10 @@ impl Heap {
         error
     }
 
-    pub(super) fn give_back(self: &Arc<Self>, space: Space, piece: Piece) {
+    /// `in_use` is what the accounts still have for the piece.
+    pub(super) fn give_back(self: &Arc<Self>, space: Space, piece: Piece, in_use: u64) {
         let mut books = self.books.lock();
+        books.account(space).in_use -= in_use;
         books.pools[space as usize].give_back(piece);
         let kept = books.cache_limit;
         self.evict_from(books, space, kept);

@@ -25,11 +25,11 @@ impl Heap {
             )));
         }
         if bytes == 0 {
-            return Ok(Allocation::empty(self, Space::Managed));
+            return Ok(Allocation::empty(self.clone(), Space::Managed));
         }
         let block =
             self.reserve(Space::Managed, bytes, bytes, || self.managed_block(bytes), |_, block| block)?;
-        Ok(Allocation::new(self, Space::Managed, block, Backing::Whole(block)))
+        Ok(Allocation::new(self.clone(), Space::Managed, block, Backing::Whole(block)))
     }
 
     /// Pages that are on the card already count twice here: the driver does not tell which they are.

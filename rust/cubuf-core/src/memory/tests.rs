@@ -13,7 +13,7 @@ fn freed_memory_is_reused_only_after_its_work() {
     let gate = hold(&stream);
     fill(&stream, &Region::linear(buffer, 0, MIB).unwrap(), 1, 1).unwrap();
     assert_eq!(heap.accounts()[0], Account { in_use: 0, reserved: MIB, awaiting_work: 1, in_transit: 0 });
-    assert_eq!(heap.allocate(Space::Device, 1).err().unwrap().category(), Category::OutOfMemory);
+    assert_eq!(heap.clone().allocate(Space::Device, 1).err().unwrap().category(), Category::OutOfMemory);
     stream.finish_task(gate);
     eventually(|| heap.accounts()[0].awaiting_work == 0);
     assert_eq!(contents(&allocate(&heap, Space::Device, MIB)), vec![1; MIB as usize]);
@@ -23,10 +23,10 @@ fn freed_memory_is_reused_only_after_its_work() {
 fn after_many_small_allocations_one_of_the_whole_limit_fits() {
     let limit = 10_000_001;
     let heap = heap(limit);
-    let small: Vec<_> = std::iter::from_fn(|| heap.allocate(Space::Pinned, 1024).ok()).collect();
+    let small: Vec<_> = std::iter::from_fn(|| heap.clone().allocate(Space::Pinned, 1024).ok()).collect();
     assert_eq!(small.len() as u64, limit / 1024);
     drop(small);
-    eventually(|| heap.allocate(Space::WriteCombined, limit).is_ok());
+    eventually(|| heap.clone().allocate(Space::WriteCombined, limit).is_ok());
     heap.trim();
     eventually(|| heap.accounts() == [Account::default(); 4]);
     assert_eq!(heap.context().as_host().unwrap().live_objects(), 0);
@@ -37,7 +37,7 @@ fn sizes_past_the_limit_are_refused_without_a_driver_call() {
     let heap = heap(MIB);
     for space in Space::ALL {
         for bytes in [MIB + 1, 1 << 31, 1 << 32, i64::MAX as u64, u64::MAX] {
-            let shortage = heap.allocate(space, bytes).err().unwrap().0.shortage;
+            let shortage = heap.clone().allocate(space, bytes).err().unwrap().0.shortage;
             assert_eq!((shortage.space, shortage.requested, shortage.allowed), (space as usize, bytes, MIB));
         }
     }

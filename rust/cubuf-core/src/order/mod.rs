@@ -16,7 +16,7 @@ pub use timeline::Timeline;
 
 use smallvec::SmallVec;
 use std::sync::Arc;
-use tracker::Point;
+use tracker::{Point, Spot};
 
 pub type Fences = SmallVec<[Fence; 2]>;
 
@@ -28,21 +28,27 @@ pub struct Fence {
 }
 
 impl Point for Fence {
-    fn same_stream(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.stream, &other.stream)
+    type Stream = Arc<Stream>;
+
+    fn new((stream, sequence): Spot<Self>) -> Self {
+        Self { stream: stream.clone(), sequence }
     }
 
-    fn sequence(&self) -> u64 {
-        self.sequence
+    fn spot(&self) -> Spot<'_, Self> {
+        (&self.stream, self.sequence)
+    }
+
+    fn is_on(&self, stream: &Arc<Stream>) -> bool {
+        Arc::ptr_eq(&self.stream, stream)
     }
 
     fn advance_to(&mut self, sequence: u64) {
         self.sequence = self.sequence.max(sequence);
     }
 
-    fn may_outlive(&self, later: &Self) -> bool {
+    fn may_outlive(&self, later: &Arc<Stream>) -> bool {
         let context = self.stream.context();
-        !Arc::ptr_eq(context, later.stream.context()) && context.check().is_ok()
+        !Arc::ptr_eq(context, later.context()) && context.check().is_ok()
     }
 
     fn is_known_passed(&self) -> bool {

@@ -1,21 +1,33 @@
 //! Something that queued work uses, and that can be closed.
 
 use super::tracker::Tracker;
-use super::{Fence, Fences};
+use super::{Fence, Fences, Stream};
 use crate::error::{Error, Result};
+use once_cell::sync::Lazy;
 use parking_lot::{Mutex, MutexGuard};
+use qcell::{QCell, QCellOwner, QCellOwnerID};
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
-/// Makes noting all the accesses of one piece of work a single step. Otherwise two threads could
-/// each come first on one resource, and wait for each other. No driver call is made under it.
-static SUBMISSION: Mutex<()> = Mutex::new(());
+/// One lock guards every tracker, so that noting all the accesses of one piece of work is a single
+/// step. Otherwise two threads could each come first on one resource, and wait for each other.
+struct Trackers {
+    id: QCellOwnerID,
+    /// No driver call is made under it.
+    key: Mutex<QCellOwner>,
+}
+
+static TRACKERS: Lazy<Trackers> = Lazy::new(|| {
+    let key = QCellOwner::new();
+    Trackers { id: key.id(), key: Mutex::new(key) }
+});
 
 pub struct Resource {
     label: &'static str,
     closed: AtomicBool,
-    tracker: Mutex<Tracker<Fence>>,
+    tracker: QCell<Tracker<Fence>>,
 }
 
 pub struct Access<'a> {
@@ -28,7 +40,7 @@ impl Resource {
     pub const EVERYTHING: Range<u64> = 0..u64::MAX;
 
     pub fn new(label: &'static str) -> Self {
-        Self { label, closed: AtomicBool::new(false), tracker: Mutex::default() }
+        Self { label, closed: AtomicBool::new(false), tracker: TRACKERS.id.cell(Tracker::default()) }
     }
 
     pub fn require_open(&self) -> Result<()> {
@@ -41,10 +53,15 @@ impl Resource {
         !self.closed.swap(true, SeqCst)
     }
 
+    /// Like [`Self::close`], for an owner that is being dropped.
+    pub fn close_alone(&mut self) -> bool {
+        !std::mem::replace(self.closed.get_mut(), true)
+    }
+
     /// All the unfinished work on a range.
     pub fn pending(&self, range: &Range<u64>) -> Fences {
         let mut fences = Fences::new();
-        self.tracker.lock().conflicts(range, true, &mut fences);
+        TRACKERS.key.lock().ro(&self.tracker).conflicts(range, true, &mut fences);
         fences
     }
 
@@ -59,27 +76,32 @@ impl Resource {
 /// The right to note one piece of work, all of whose resources were open.
 pub(super) struct Submission<'a> {
     accesses: &'a [Access<'a>],
-    _alone: MutexGuard<'static, ()>,
+    key: MutexGuard<'static, QCellOwner>,
 }
 
 impl<'a> Submission<'a> {
     pub fn begin(accesses: &'a [Access<'a>]) -> Result<Self> {
         accesses.iter().try_for_each(|access| access.resource.require_open())?;
-        Ok(Self { accesses, _alone: SUBMISSION.lock() })
+        Ok(Self { accesses, key: TRACKERS.key.lock() })
     }
 
     pub fn has_conflicts(&self) -> bool {
         let mut found = Fences::new();
         for access in self.accesses {
-            access.resource.tracker.lock().conflicts(&access.range, access.writes, &mut found);
+            self.key.ro(&access.resource.tracker).conflicts(&access.range, access.writes, &mut found);
         }
         !found.is_empty()
     }
 
-    /// Adds to `after` the work on other streams that the work at `fence` must follow.
-    pub fn note(self, fence: &Fence, after: &mut Fences) {
+    /// Adds to `after` the work on other streams that this work must follow.
+    pub fn note(mut self, stream: &Arc<Stream>, sequence: u64, after: &mut Fences) {
         for access in self.accesses {
-            access.resource.tracker.lock().note(&access.range, access.writes, fence, after);
+            self.key.rw(&access.resource.tracker).note(
+                &access.range,
+                access.writes,
+                (stream, sequence),
+                after,
+            );
         }
     }
 }

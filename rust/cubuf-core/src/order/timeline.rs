@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use parking_lot::Mutex;
 use std::collections::VecDeque;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::{Arc, Weak};
 
 /// Past this many marks, the older ones are looked at, so that a stream nobody waits for forgets.
@@ -80,11 +80,11 @@ impl Timeline {
     }
 
     pub(super) fn issued(&self) -> u64 {
-        self.issued.load(SeqCst)
+        self.issued.load(Acquire)
     }
 
     pub(super) fn set_issued(&self, sequence: u64) {
-        self.issued.store(sequence, SeqCst);
+        self.issued.store(sequence, Release);
     }
 
     pub(super) fn passed(&self) -> u64 {

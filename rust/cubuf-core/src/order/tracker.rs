@@ -6,21 +6,27 @@ use std::ops::Range;
 
 /// A place in some stream's order.
 pub trait Point: Clone {
-    fn same_stream(&self, other: &Self) -> bool;
-    fn sequence(&self) -> u64;
+    type Stream;
+
+    fn new(spot: Spot<Self>) -> Self;
+    fn spot(&self) -> Spot<'_, Self>;
+    fn is_on(&self, stream: &Self::Stream) -> bool;
     /// Moves this on to a later place in its stream; never back.
     fn advance_to(&mut self, sequence: u64);
     /// Asks no driver, so it may be out of date.
     fn is_known_passed(&self) -> bool;
-    /// Whether this work may still run after `later` has been given up with its device.
-    fn may_outlive(&self, later: &Self) -> bool;
+    /// Whether this work may still run after later work on that stream has been given up with its device.
+    fn may_outlive(&self, later: &Self::Stream) -> bool;
 }
 
+/// A point that only borrows its stream. Most work just moves a point on, and needs none of its own.
+pub type Spot<'a, P> = (&'a <P as Point>::Stream, u64);
+
 /// Adds a point to a set that keeps the latest of each stream.
-fn merge<P: Point>(points: &mut SmallVec<[P; 2]>, point: &P) {
-    match points.iter_mut().find(|known| known.same_stream(point)) {
-        Some(known) => known.advance_to(point.sequence()),
-        None => points.push(point.clone()),
+fn merge<P: Point>(points: &mut SmallVec<[P; 2]>, (stream, sequence): Spot<P>) {
+    match points.iter_mut().find(|known| known.is_on(stream)) {
+        Some(known) => known.advance_to(sequence),
+        None => points.push(P::new((stream, sequence))),
     }
 }
 
@@ -50,28 +56,28 @@ impl<P: Point> Span<P> {
     }
 
     fn absorb(&mut self, other: &Self) {
-        other.writes.iter().for_each(|write| merge(&mut self.writes, write));
-        other.reads.iter().for_each(|read| merge(&mut self.reads, read));
+        other.writes.iter().for_each(|write| merge(&mut self.writes, write.spot()));
+        other.reads.iter().for_each(|read| merge(&mut self.reads, read.spot()));
     }
 
-    fn add(&mut self, writes: bool, point: &P) {
+    fn add(&mut self, writes: bool, spot @ (stream, sequence): Spot<P>) {
         let (same, other) =
             if writes { (&mut self.writes, &self.reads) } else { (&mut self.reads, &self.writes) };
         if let ([only], []) = (&mut same[..], &other[..])
-            && only.same_stream(point)
+            && only.is_on(stream)
         {
-            return only.advance_to(point.sequence());
+            return only.advance_to(sequence);
         }
         self.forget_passed();
         if !writes {
-            return merge(&mut self.reads, point);
+            return merge(&mut self.reads, spot);
         }
         // One of the same stream is kept only for `merge` to update it.
-        self.writes.retain(|write| write.same_stream(point) || write.may_outlive(point));
-        for read in self.reads.drain(..).filter(|read| read.may_outlive(point)) {
-            merge(&mut self.writes, &read);
+        self.writes.retain(|write| write.is_on(stream) || write.may_outlive(stream));
+        for read in self.reads.drain(..).filter(|read| read.may_outlive(stream)) {
+            merge(&mut self.writes, read.spot());
         }
-        merge(&mut self.writes, point);
+        merge(&mut self.writes, spot);
     }
 }
 
@@ -99,26 +105,34 @@ impl<P: Point> Tracker<P> {
         if !range.is_empty() {
             let overlapping =
                 self.spans.range(..range.end).rev().take_while(|(_, span)| span.end > range.start);
-            overlapping.flat_map(|(_, span)| span.conflicts(writes)).for_each(|point| merge(found, point));
+            overlapping
+                .flat_map(|(_, span)| span.conflicts(writes))
+                .for_each(|point| merge(found, point.spot()));
         }
     }
 
     /// Notes an access, and adds to `after` what it must follow on other streams.
-    pub fn note(&mut self, range: &Range<u64>, writes: bool, point: &P, after: &mut SmallVec<[P; 2]>) {
+    pub fn note(
+        &mut self,
+        range: &Range<u64>,
+        writes: bool,
+        spot @ (stream, _): Spot<P>,
+        after: &mut SmallVec<[P; 2]>,
+    ) {
         // Most work uses the same range as the work before it.
         if let Some(span) = self.spans.get_mut(&range.start).filter(|span| span.end == range.end) {
             span.conflicts(writes)
-                .filter(|other| !other.same_stream(point))
-                .for_each(|other| merge(after, other));
-            return span.add(writes, point);
+                .filter(|other| !other.is_on(stream))
+                .for_each(|other| merge(after, other.spot()));
+            return span.add(writes, spot);
         }
         self.conflicts(range, writes, after);
-        after.retain(|other| !other.same_stream(point));
-        self.record(range, writes, point);
+        after.retain(|other| !other.is_on(stream));
+        self.record(range, writes, spot);
     }
 
     /// A write replaces what came before, so its work must follow its conflicts.
-    fn record(&mut self, range: &Range<u64>, writes: bool, point: &P) {
+    fn record(&mut self, range: &Range<u64>, writes: bool, spot: Spot<P>) {
         if range.is_empty() {
             return;
         }
@@ -136,7 +150,7 @@ impl<P: Point> Tracker<P> {
         }
         let mut put = |start: u64, mut span: Span<P>| {
             if start < span.end {
-                span.add(writes, point);
+                span.add(writes, spot);
                 self.spans.insert(start, span);
             }
         };
@@ -176,16 +190,21 @@ mod tests {
     }
 
     impl Point for Fake {
-        fn same_stream(&self, other: &Self) -> bool {
-            Rc::ptr_eq(&self.passed, &other.passed)
+        type Stream = Rc<Cell<u64>>;
+
+        fn new((stream, sequence): Spot<Self>) -> Self {
+            Self { passed: stream.clone(), sequence }
         }
-        fn sequence(&self) -> u64 {
-            self.sequence
+        fn spot(&self) -> Spot<'_, Self> {
+            (&self.passed, self.sequence)
+        }
+        fn is_on(&self, stream: &Self::Stream) -> bool {
+            Rc::ptr_eq(&self.passed, stream)
         }
         fn advance_to(&mut self, sequence: u64) {
             self.sequence = self.sequence.max(sequence);
         }
-        fn may_outlive(&self, _: &Self) -> bool {
+        fn may_outlive(&self, _: &Self::Stream) -> bool {
             false
         }
         fn is_known_passed(&self) -> bool {
@@ -201,15 +220,15 @@ mod tests {
             steps in prop::collection::vec((0..3usize, 0..96u64, 0..24u64, any::<bool>(), 0..8u8), 1..200)
         ) {
             let streams: Vec<_> = (0..3).map(|_| Rc::new(Cell::new(0))).collect();
-            let mut tracker = Tracker::default();
+            let mut tracker = Tracker::<Fake>::default();
             let mut bytes: Vec<(Option<Fake>, Vec<Fake>)> = vec![(None, Vec::new()); 120];
             for (sequence, (stream, start, length, writes, luck)) in (1..).zip(steps) {
                 let point = Fake { passed: streams[stream].clone(), sequence };
                 let (mut found, mut expected) = (SmallVec::new(), SmallVec::new());
-                tracker.note(&(start..start + length), writes, &point, &mut found);
+                tracker.note(&(start..start + length), writes, point.spot(), &mut found);
                 for (write, reads) in &mut bytes[start as usize..(start + length) as usize] {
                     let earlier = write.iter().chain(reads.iter().filter(|_| writes));
-                    earlier.filter(|each| !each.is_known_passed() && !each.same_stream(&point)).for_each(|each| merge(&mut expected, each));
+                    earlier.filter(|each| !each.is_known_passed() && !each.is_on(&point.passed)).for_each(|each| merge(&mut expected, each.spot()));
                     if writes {
                         (*write, *reads) = (Some(point.clone()), Vec::new());
                     } else {
@@ -228,31 +247,23 @@ mod tests {
     #[test]
     fn reading_everything_after_each_small_write_keeps_few_spans_and_every_write() {
         let (writer, reader) = (Rc::new(Cell::new(0)), Rc::new(Cell::new(0)));
-        let mut tracker = Tracker::default();
+        let mut tracker = Tracker::<Fake>::default();
         for sequence in 1..=10_000u64 {
-            tracker.record(
-                &(sequence * 2..sequence * 2 + 1),
-                true,
-                &Fake { passed: writer.clone(), sequence },
-            );
-            tracker.record(&(0..30_000), false, &Fake { passed: reader.clone(), sequence });
+            tracker.record(&(sequence * 2..sequence * 2 + 1), true, (&writer, sequence));
+            tracker.record(&(0..30_000), false, (&reader, sequence));
             assert!(tracker.spans.len() <= MOST_SPANS_READ + 2);
             let mut found = SmallVec::new();
             tracker.conflicts(&(sequence * 2..sequence * 2 + 1), false, &mut found);
-            assert_eq!(found.iter().map(Point::sequence).collect::<Vec<_>>(), [sequence]);
+            assert_eq!(found.iter().map(|point| point.sequence).collect::<Vec<_>>(), [sequence]);
         }
     }
 
     #[test]
     fn a_million_finished_accesses_to_different_bytes_leave_few_spans() {
         let passed = Rc::new(Cell::new(0));
-        let mut tracker = Tracker::default();
+        let mut tracker = Tracker::<Fake>::default();
         for sequence in 1..=1_000_000u64 {
-            tracker.record(
-                &(sequence * 2..sequence * 2 + 1),
-                sequence % 2 == 0,
-                &Fake { passed: passed.clone(), sequence },
-            );
+            tracker.record(&(sequence * 2..sequence * 2 + 1), sequence % 2 == 0, (&passed, sequence));
             passed.set(sequence.saturating_sub(100));
             assert!(tracker.spans.len() < 256);
         }

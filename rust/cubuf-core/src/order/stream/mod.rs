@@ -164,7 +164,7 @@ impl Stream {
         }
         state.queued += 1;
         let sequence = state.queued;
-        submission.note(&Fence { stream: self.clone(), sequence }, &mut after);
+        submission.note(self, sequence, &mut after);
         // Work that repeats the last accesses replaces their fence, so nobody will need that one.
         let repeats =
             std::mem::replace(&mut state.repeatable, footprint).is_some_and(|last| Some(last) == footprint);

@@ -32,12 +32,17 @@ natives! {
     }
 
     fn prefetchFunction(_) -> i64 {
-        Ok(transfer::prefetch as *const () as i64)
+        Ok(transfer::prefetch_both as *const () as i64)
     }
 
-    fn prefetch(env, address: i64, piece: ByteBuffer) -> () {
-        let (other, bytes) = env.memory_of(piece)?;
-        transfer::prefetch(address as usize, other as usize, bytes);
+    fn prefetchBoth(env, source: i64, piece: ByteBuffer) -> () {
+        let (target, bytes) = env.memory_of(piece)?;
+        transfer::prefetch_both(source as usize, target as usize, bytes);
+        Ok(())
+    }
+
+    fn prefetchTarget(_, target: i64, bytes: i32) -> () {
+        transfer::prefetch_target(target as usize, size(bytes)? as usize);
         Ok(())
     }
 

@@ -9,7 +9,7 @@ mod region;
 pub mod slots;
 
 pub use cpu::{copy_on_cpu, stream_into};
-pub use prefetch::prefetch;
+pub use prefetch::{prefetch_both, prefetch_target};
 pub use queue::{Staged, copy, fill, stage, stage_alone};
 pub use region::Region;
 

@@ -1,25 +1,37 @@
-//! Asks the CPU to fetch memory that a copy is about to touch.
+//! Asks the CPU to fetch memory that a copy is about to touch. These are only hints, which cannot
+//! fault, so the addresses may be stale or wrong. Other processors than x86-64 do nothing.
 
 const LINE_BYTES: usize = 64;
 const PAGE_BYTES: usize = 4096;
-const BLOCK_BYTES: usize = 8 * PAGE_BYTES;
 
-/// Starts to load two ranges into this core's second-level cache. It is only a hint, which cannot
-/// fault, so the addresses may be stale or wrong. Other processors than x86-64 do nothing.
-pub extern "C" fn prefetch(first: usize, second: usize, bytes: usize) {
-    for_each_line(bytes, |at| {
-        hint(first.wrapping_add(at));
-        hint(second.wrapping_add(at));
+#[derive(Clone, Copy)]
+enum Cache {
+    First,
+    Second,
+}
+
+/// For an upload, whose two sides are both far from the core.
+pub extern "C" fn prefetch_both(source: usize, target: usize, bytes: usize) {
+    for_each_line::<8>(bytes, |at| {
+        hint(source.wrapping_add(at), Cache::Second);
+        hint(target.wrapping_add(at), Cache::Second);
     });
 }
 
+/// For a download, whose source the bus has just left in the shared cache. On Emerald Rapids, hints
+/// for the second-level cache in so tight a loop leave much of the range still to be fetched.
+pub fn prefetch_target(target: usize, bytes: usize) {
+    for_each_line::<16>(bytes, |at| hint(target.wrapping_add(at), Cache::First));
+}
+
 /// A core looks ahead only within a page, so taking turns among pages keeps more loads in flight.
-fn for_each_line(bytes: usize, mut visit: impl FnMut(usize)) {
-    let in_blocks = bytes / BLOCK_BYTES * BLOCK_BYTES;
-    for block in (0..in_blocks).step_by(BLOCK_BYTES) {
-        for within in (0..PAGE_BYTES).step_by(LINE_BYTES) {
-            for page in (0..BLOCK_BYTES).step_by(PAGE_BYTES) {
-                visit(block + page + within);
+fn for_each_line<const PAGES: usize>(bytes: usize, mut visit: impl FnMut(usize)) {
+    let block_bytes = PAGES * PAGE_BYTES;
+    let in_blocks = bytes / block_bytes * block_bytes;
+    for block in (0..in_blocks).step_by(block_bytes) {
+        for within in (block..block + PAGE_BYTES).step_by(LINE_BYTES) {
+            for page in 0..PAGES {
+                visit(within.wrapping_add(page * PAGE_BYTES));
             }
         }
     }
@@ -27,24 +39,32 @@ fn for_each_line(bytes: usize, mut visit: impl FnMut(usize)) {
 }
 
 #[cfg(target_arch = "x86_64")]
-fn hint(address: usize) {
-    use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-    // SAFETY: every x86-64 has the instruction, and it ignores an address that is not mapped.
-    unsafe { _mm_prefetch::<_MM_HINT_T1>(std::ptr::without_provenance(address)) }
+fn hint(address: usize, cache: Cache) {
+    use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+    let line = std::ptr::without_provenance(address);
+    // SAFETY: every x86-64 has the instructions, and they ignore an address that is not mapped.
+    unsafe {
+        match cache {
+            Cache::First => _mm_prefetch::<_MM_HINT_T0>(line),
+            Cache::Second => _mm_prefetch::<_MM_HINT_T1>(line),
+        }
+    }
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn hint(_address: usize) {}
+fn hint(_address: usize, _cache: Cache) {}
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const BLOCK_BYTES: usize = 16 * PAGE_BYTES;
+
     #[test]
     fn each_line_is_visited_once() {
         for bytes in [0, 1, 64, 4097, BLOCK_BYTES, 3 * BLOCK_BYTES + 100] {
             let mut visited = Vec::new();
-            for_each_line(bytes, |at| visited.push(at));
+            for_each_line::<16>(bytes, |at| visited.push(at));
             visited.sort_unstable();
             assert_eq!(visited, (0..bytes).step_by(LINE_BYTES).collect::<Vec<_>>());
         }
@@ -54,7 +74,8 @@ mod tests {
     fn any_address_is_harmless() {
         let memory = vec![7u8; BLOCK_BYTES];
         for wrong in [0, 1, 1 << 47, 1 << 63, usize::MAX - 100] {
-            prefetch(wrong, memory.as_ptr() as usize, memory.len());
+            prefetch_both(wrong, memory.as_ptr() as usize, memory.len());
+            prefetch_target(wrong, memory.len());
         }
         assert!(memory.iter().all(|&byte| byte == 7));
     }

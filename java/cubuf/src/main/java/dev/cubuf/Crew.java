@@ -22,6 +22,7 @@ final class Crew {
 
   private static final long GREEDY_NANOS = 20_000;
   private static final int HELPERS_TO_FREE_A_CALLER = 4;
+  private static final int MISSING_TO_WAKE_TWO = 4;
   private static final Object LOCK = new Object();
   private static final Deque<Helper> SLEEPING = new ArrayDeque<>();
 
@@ -73,11 +74,19 @@ final class Crew {
     return Math.min(wanted, RUNNING.get()) >= HELPERS_TO_FREE_A_CALLER * copies.length;
   }
 
-  /** Wakes one helper if too few are awake. Each does the same, so the caller wakes only a few. */
+  /**
+   * Wakes a helper or two if too few are awake. Each does the same, so the caller wakes only a few.
+   */
   static void recruit() {
-    if (awake >= wanted) {
-      return;
+    if (awake < wanted) {
+      wakeOne();
+      if (wanted - awake >= MISSING_TO_WAKE_TWO) {
+        wakeOne();
+      }
     }
+  }
+
+  private static void wakeOne() {
     Helper helper;
     synchronized (LOCK) {
       if (awake >= wanted) {

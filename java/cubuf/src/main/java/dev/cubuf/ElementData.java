@@ -82,14 +82,26 @@ abstract class ElementData implements HostData {
   }
 
   @Override
-  public void prefetch(ByteBuffer piece, long at) {
+  public void prefetchToRead(ByteBuffer piece, long at) {
     if (Segments.AVAILABLE) {
       ArrayCalls.prefetch(part(at, piece), piece, piece.capacity());
     } else {
-      // Leaving out the array's header misses one line at most.
-      long index = (long) elements.arrayOffset() + indexOf(at);
-      Native.prefetch(Native.whereabouts(elements.array()) + index * element.bytes, piece);
+      Native.prefetchBoth(whereabouts(at), piece);
     }
+  }
+
+  @Override
+  public void prefetchToWrite(long at, int bytes) {
+    // Later versions stream into an array.
+    if (!Segments.AVAILABLE) {
+      Native.prefetchTarget(whereabouts(at), bytes);
+    }
+  }
+
+  /** Leaving out the array's header misses one line at most. */
+  private long whereabouts(long at) {
+    long index = (long) elements.arrayOffset() + indexOf(at);
+    return Native.whereabouts(elements.array()) + index * element.bytes;
   }
 
   private Buffer part(long at, ByteBuffer piece) {

@@ -41,8 +41,11 @@ interface HostData {
     return false;
   }
 
-  /** Starts to load a piece, and its part of the data. Only if {@link #canPrefetch}. */
-  default void prefetch(ByteBuffer piece, long at) {}
+  /** Before {@link #readInto}, loads both of its sides. Only if {@link #canPrefetch}. */
+  default void prefetchToRead(ByteBuffer piece, long at) {}
+
+  /** Before {@link #writeFrom}, loads what it will overwrite. Only if {@link #canPrefetch}. */
+  default void prefetchToWrite(long at, int bytes) {}
 
   /** Called after each piece, to throw what moving it has caused. */
   default void raiseFault() {}

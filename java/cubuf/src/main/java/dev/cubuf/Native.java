@@ -197,17 +197,20 @@ final class Native {
   /** The address of a C function {@code (source, target, bytes)} that does {@link #streamInto}. */
   static native long streamingFunction();
 
-  /** The address of a C function {@code (first, second, bytes)} that does {@link #prefetch}. */
+  /**
+   * The address of a C function {@code (source, target, bytes)} that does {@link #prefetchBoth}.
+   */
   static native long prefetchFunction();
 
-  /**
-   * Hints that a piece, and as many bytes at an address, are about to be copied. Any address does.
-   */
-  static native void prefetch(long address, ByteBuffer piece);
+  /** Hints that the bytes at an address are about to be copied into a piece. Any address does. */
+  static native void prefetchBoth(long source, ByteBuffer piece);
+
+  /** Hints that the bytes at an address are about to be written. Any address does. */
+  static native void prefetchTarget(long target, int bytes);
 
   /**
-   * Where an object was a moment ago, which is good for {@link #prefetch} and nothing else. Only
-   * for HotSpot 17 to 21: it looks inside a JNI reference.
+   * Where an object was a moment ago, which is good for a prefetch and nothing else. Only for
+   * HotSpot 17 to 21: it looks inside a JNI reference.
    */
   static native long whereabouts(Object object);
 

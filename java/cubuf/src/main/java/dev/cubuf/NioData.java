@@ -131,11 +131,20 @@ final class NioData extends ElementData {
   }
 
   @Override
-  public void prefetch(ByteBuffer piece, long at) {
+  public void prefetchToRead(ByteBuffer piece, long at) {
     if (elements.isDirect()) {
-      Native.prefetch(address + at, piece);
+      Native.prefetchBoth(address + at, piece);
     } else {
-      super.prefetch(piece, at);
+      super.prefetchToRead(piece, at);
+    }
+  }
+
+  @Override
+  public void prefetchToWrite(long at, int bytes) {
+    if (elements.isDirect()) {
+      Native.prefetchTarget(address + at, bytes);
+    } else {
+      super.prefetchToWrite(at, bytes);
     }
   }
 

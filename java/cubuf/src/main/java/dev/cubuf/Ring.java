@@ -78,9 +78,13 @@ record Ring(int threads, int chunkBytes, int depth) {
     return (int) (size / wholeRows * wholeRows);
   }
 
-  int pieceBytes(HostData data) {
+  int pieceBytes(HostData data, Route route) {
     if (data.prefersLargePieces()) {
       return LARGE_PIECE_BYTES;
+    }
+    if (route == Route.PREFETCHED && threads <= 2) {
+      // The caller does half of the work or more, and polls the driver after each of its pieces.
+      return Math.min(LARGE_PIECE_BYTES, Integer.highestOneBit(chunkBytes / 2));
     }
     if (threads == 1) {
       return MOST_PIECE_BYTES;

@@ -34,8 +34,10 @@ enum Route {
   }
 
   void move(HostData data, ByteBuffer piece, long at, boolean up) {
-    if (this == PREFETCHED) {
-      data.prefetch(piece, at);
+    if (this == PREFETCHED && up) {
+      data.prefetchToRead(piece, at);
+    } else if (this == PREFETCHED) {
+      data.prefetchToWrite(at, piece.capacity());
     }
     if (this == STREAMED && up) {
       data.streamInto(piece, at);

@@ -49,7 +49,7 @@ final class StagedCopy extends PieceCopy {
     this.chunkBytes = ring.chunkBytes();
     this.chunks = divideUp(byteSize, chunkBytes);
     this.depth = ring.depth();
-    this.pieceBytes = ring.pieceBytes(data);
+    this.pieceBytes = ring.pieceBytes(data, leg.route);
     this.piecesPerChunk = (int) divideUp(chunkBytes, pieceBytes);
     this.pieces = (chunks - 1) * piecesPerChunk + piecesIn(chunks - 1);
     this.piecesDone = new AtomicIntegerArray(depth);

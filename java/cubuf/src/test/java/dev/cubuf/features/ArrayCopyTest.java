@@ -57,7 +57,7 @@ class ArrayCopyTest {
 
   @OnEachDevice
   void anyNumberOfCopyThreads(Backend backend) {
-    for (int threads : new int[] {1, 3, 16}) {
+    for (int threads : new int[] {1, 2, 3, 16}) {
       try (Device device = backend.builder().copyThreads(threads).open()) {
         for (Kind kind : Kind.ROUTES) {
           check(device, kind, Primitive.INT, 9 * MIB + 4);

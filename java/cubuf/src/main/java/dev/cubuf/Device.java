@@ -51,7 +51,7 @@ public final class Device implements AutoCloseable {
     builder.hostVariables.forEach(
         (name, size) -> Native.declareHostVariable(handle, Native.utf8(name), size));
     this.info = new DeviceInfo(this, handle, builder.ordinal);
-    this.lanes = new Lanes(handle);
+    this.lanes = new Lanes(this);
     this.copyThreads = builder.copyThreads;
     this.hostKernels = Map.copyOf(builder.hostKernels);
     this.hostVariables = Set.copyOf(builder.hostVariables.keySet());

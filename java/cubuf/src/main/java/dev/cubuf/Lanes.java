@@ -6,12 +6,12 @@ import java.util.function.LongUnaryOperator;
 final class Lanes {
   private static final int KEPT = 64;
 
-  private final long device;
+  private final Device device;
   private final long[] idle = new long[KEPT];
   private int idleCount;
   private boolean closed;
 
-  Lanes(long device) {
+  Lanes(Device device) {
     this.device = device;
   }
 
@@ -22,7 +22,7 @@ final class Lanes {
         return idle[--idleCount];
       }
     }
-    return Native.newStream(device);
+    return Shortage.trimmingIfRefused(device, () -> Native.newStream(device.handle));
   }
 
   /** A lane with work left on it would delay its next user, so it is closed instead. */

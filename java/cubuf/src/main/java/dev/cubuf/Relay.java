@@ -9,14 +9,18 @@ final class Relay {
 
   private Relay() {}
 
-  private record End(Lane lane, Region region, boolean up) {}
+  @SuppressWarnings("ArrayRecordComponent")
+  private record End(Lane lane, long[] region, boolean up) {}
 
   static void run(Region source, Region target) {
     List<Slots.Slot> slots = Slots.take(1, source.device().numaNode());
     try (Lane down = new Lane(source.device());
         Lane up = new Lane(target.device())) {
       pipe(
-          new End(down, source, false), new End(up, target, true), slots.get(0), source.byteSize());
+          new End(down, source.wire(), false),
+          new End(up, target.wire(), true),
+          slots.get(0),
+          source.byteSize());
     } finally {
       Slots.giveBack(slots);
     }
@@ -44,6 +48,6 @@ final class Relay {
     long at = chunk * CHUNK_BYTES;
     int bytes = (int) Math.min(CHUNK_BYTES, byteSize - at);
     return end.lane.stage(
-        end.region.wire(), at, slot, (int) (chunk % DEPTH) * CHUNK_BYTES, bytes, end.up, true);
+        end.region, at, slot, (int) (chunk % DEPTH) * CHUNK_BYTES, bytes, end.up, true);
   }
 }

@@ -12,6 +12,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.cubuf.CudaStream;
 import dev.cubuf.Device;
+import dev.cubuf.DeviceBuffer;
 import dev.cubuf.HostProfile;
 import dev.cubuf.PinnedBuffer;
 import dev.cubuf.PitchedBuffer;
@@ -23,6 +24,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** What a stream takes from the driver outside the pools. */
 class ScratchMemoryTest {
+  private static final int OUT_OF_MEMORY = 2;
+
   private static Device smallCard() {
     return Device.builder().host(HostProfile.standard().withMemory(128 * MIB)).open();
   }
@@ -44,6 +47,18 @@ class ScratchMemoryTest {
       eventually("the streams go", () -> device.hostControls().liveObjects() == objects);
       assertEquals(free, device.info().freeMemory());
       tables.forEach(table -> assertArrayEquals(contents(source), contents(table)));
+    }
+  }
+
+  @Test
+  void theCacheIsGivenUpForTheStreamOfABlockingCall() {
+    try (Device device = smallCard()) {
+      DeviceBuffer buffer = device.allocate(KIB);
+      device.allocate(64 * MIB).close();
+      device.hostControls().failCall(0, OUT_OF_MEMORY);
+      buffer.fill((byte) 1);
+      assertFilled(1, buffer);
+      assertTrue(device.stats().bytesReserved() < 64 * MIB);
     }
   }
 

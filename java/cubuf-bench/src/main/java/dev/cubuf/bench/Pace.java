@@ -10,6 +10,9 @@ record Pace(double warmUpSeconds, int rounds, double seconds) {
 
   static final Pace NORMAL = new Pace(0.08, 13, 0.2);
 
+  /** For a row whose samples spread over more than the margin of its target. */
+  static final Pace NOISY = new Pace(0.08, 101, 3);
+
   /** For gigabytes at a time. The checked run is the warm-up. */
   static final Pace SLOW = new Pace(0, 7, 0);
 

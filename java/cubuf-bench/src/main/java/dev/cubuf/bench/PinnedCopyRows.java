@@ -19,20 +19,25 @@ final class PinnedCopyRows {
     List<Row> rows = new ArrayList<>();
     for (long size : new long[] {GIB, 256 * MIB, 16 * MIB, MIB}) {
       for (Direction direction : Direction.values()) {
-        rows.add(row(size, direction.label, (rig, trial) -> oneWay(rig, trial, direction, size)));
+        rows.add(
+            row(
+                size,
+                direction.label,
+                Pace.NORMAL,
+                (rig, trial) -> oneWay(rig, trial, direction, size)));
       }
-      rows.add(row(size, "both", (rig, trial) -> bothWays(rig, trial, rig.size(size))));
+      rows.add(row(size, "both", Pace.NOISY, (rig, trial) -> bothWays(rig, trial, rig.size(size))));
     }
     return rows;
   }
 
-  private static Row row(long size, String way, Row.Setup setup) {
+  private static Row row(long size, String way, Pace ifLarge, Row.Setup setup) {
     return Row.of(
         "pinned." + Sizes.id(size) + "." + way,
         "Pinned, " + Sizes.title(size) + ", " + way,
         Unit.GB_PER_SECOND,
         (rig, trial) -> {
-          trial.pace(size > MIB ? Pace.NORMAL : Pace.CLOSE);
+          trial.pace(size > MIB ? ifLarge : Pace.CLOSE);
           setup.enterContenders(rig, trial);
         },
         Target.percentOfLimit(98));

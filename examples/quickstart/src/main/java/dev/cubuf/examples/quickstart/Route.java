@@ -65,8 +65,9 @@ record Route(String name, Optional<Step> fill, Optional<Step> upload, DeviceMemo
   private static Route managed(Device device, int chunkBytes) {
     ManagedBuffer managed = device.allocateManaged(chunkBytes);
     Step prefetch = (chunk, length) -> managed.slice(0, length).prefetchToDevice(device.stream());
-    boolean canPrefetch = device.info().supportsConcurrentManagedAccess();
-    Optional<Step> upload = canPrefetch ? Optional.of(prefetch) : Optional.empty();
+    // On the host device a prefetch has nothing to move, and so no rate.
+    boolean moves = device.info().supportsConcurrentManagedAccess() && !device.info().isHost();
+    Optional<Step> upload = moves ? Optional.of(prefetch) : Optional.empty();
     return new Route("managed", throughView(managed), upload, managed);
   }
 

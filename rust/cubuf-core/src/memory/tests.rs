@@ -20,6 +20,33 @@ fn freed_memory_is_reused_only_after_its_work() {
 }
 
 #[test]
+fn an_allocation_leaves_the_accounts_once_however_it_was_closed() {
+    let heap = heap(4 * MIB);
+    let counts = |space: Space| {
+        let account = heap.accounts()[space as usize];
+        (account.in_use, account.awaiting_work)
+    };
+    for space in Space::ALL {
+        let _neighbour = allocate(&heap, space, 1000);
+        drop(allocate(&heap, space, 100));
+        assert_eq!(counts(space), (1000, 0));
+
+        let closed = allocate(&heap, space, 100);
+        closed.close();
+        assert_eq!(counts(space), (1000, 0));
+        drop(closed);
+        assert_eq!(counts(space), (1000, 0));
+
+        let in_use = allocate(&heap, space, 100);
+        in_use.close_in_use();
+        in_use.close_in_use();
+        assert_eq!(counts(space), (1000, 1));
+        drop(in_use);
+        assert_eq!(counts(space), (1000, 0));
+    }
+}
+
+#[test]
 fn after_many_small_allocations_one_of_the_whole_limit_fits() {
     let limit = 10_000_001;
     let heap = heap(limit);

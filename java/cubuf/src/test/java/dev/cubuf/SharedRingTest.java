@@ -11,8 +11,10 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
 import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.cubuf.testing.Backend;
+import dev.cubuf.testing.Checks;
 import dev.cubuf.testing.OnEachDevice;
 import dev.cubuf.testing.RandomData;
 import java.nio.ByteBuffer;
@@ -21,6 +23,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.LongConsumer;
 import java.util.stream.IntStream;
 
@@ -29,6 +32,10 @@ class SharedRingTest {
   private static final int TURN = 128 * MIB;
   private static final int LENGTH = TURN + 12_345;
   private static final int ROUNDS_OF_A_RACE = 6;
+  private static final int UNKNOWN_ERROR = 999;
+
+  /** The copy, a new event, its recording, and a poll or the next copy. */
+  private static final int CALLS_OF_A_CHUNK = 4;
 
   private static Device open(Backend backend) {
     return backend.builder().copyThreads(12).open();
@@ -297,6 +304,63 @@ class SharedRingTest {
         assertInstanceOf(CudaFatalException.class, failureOf(second.done));
         assertThrows(CudaFatalException.class, () -> spare.copyFrom(bytes));
       }
+    }
+  }
+
+  @OnEachDevice(Backend.HOST)
+  void aFaultAtEachCallOfAChunkIsNeverSilentAndSparesTheNextUpload(Backend backend) {
+    byte[] bytes = RandomData.bytes(1, TURN);
+    Device device = open(backend);
+    try (device;
+        DeviceBuffer target = device.allocate(TURN);
+        DeviceBuffer other = device.allocate(TURN)) {
+      for (long at : new long[] {0, 40 * MIB, TURN - Slots.SLOT_BYTES}) {
+        int thrown = 0;
+        for (int call = 0; call < CALLS_OF_A_CHUNK; call++) {
+          thrown += throwsForAFault(device, bytes, target, other, at, call) ? 1 : 0;
+        }
+        assertTrue(thrown > 0, "No fault met the chunk at " + at);
+      }
+    }
+    eventually("the driver holds nothing", () -> device.hostControls().liveObjects() == 0);
+  }
+
+  /** Polls count as calls, so the chunk is held back until there is nothing left to poll for. */
+  private static boolean throwsForAFault(
+      Device device, byte[] bytes, DeviceBuffer target, DeviceBuffer other, long at, int call) {
+    target.fill((byte) 0);
+    other.fill((byte) 0);
+    Hold hold = new Hold();
+    Upload struck = Upload.start(new Watched(bytes, piece -> hold.atPiece(piece - at)), target);
+    resultOf(hold.reached);
+    Upload next = Upload.start(new Watched(bytes, piece -> {}), other).awaitItsPlaceInLine();
+    awaitQuiet(device.hostControls());
+    device.hostControls().failCall(call, UNKNOWN_ERROR);
+    hold.released.complete(null);
+
+    Throwable failure = resultOf(struck.done.handle((unused, e) -> e));
+    Throwable nextFailure = resultOf(next.done.handle((unused, e) -> e));
+    assertWholeUnlessFailed(bytes, target, failure);
+    assertWholeUnlessFailed(bytes, other, nextFailure);
+    assertTrue(failure == null || nextFailure == null, "One fault failed two uploads");
+    return failure != null;
+  }
+
+  private static void awaitQuiet(HostControls controls) {
+    eventually(
+        "the driver gets no calls",
+        () -> {
+          long before = controls.driverCalls();
+          LockSupport.parkNanos(Checks.MOMENT.toNanos());
+          return controls.driverCalls() == before;
+        });
+  }
+
+  private static void assertWholeUnlessFailed(byte[] bytes, DeviceBuffer target, Throwable e) {
+    if (e == null) {
+      assertArrayEquals(bytes, contents(target));
+    } else {
+      assertEquals(UNKNOWN_ERROR, assertInstanceOf(CudaException.class, e).code());
     }
   }
 

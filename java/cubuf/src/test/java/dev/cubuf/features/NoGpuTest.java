@@ -19,6 +19,7 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -52,6 +53,12 @@ class NoGpuTest {
     assertMentions(openWith(library("int other(void) { return 0; }")), "cuInit");
   }
 
+  @Test
+  void anEmptySettingMeansTheUsualDriver() throws IOException {
+    String usual = OS.WINDOWS.isCurrentOs() ? "nvcuda.dll" : "libcuda.so.1";
+    assertEquals(openWith(Path.of(usual)), openWith(Path.of("")));
+  }
+
   private Path library(String source) throws IOException, InterruptedException {
     Path file = Files.writeString(folder.resolve("driver.c"), source);
     Path library = folder.resolve("driver.so");
@@ -81,6 +88,7 @@ class NoGpuTest {
         "",
         ChildJvm.of(Opener.class, report.toString())
             .env("CUBUF_LIBCUDA", driver.toString())
+            .env("CUDA_VISIBLE_DEVICES", "-1")
             .run()
             .assertSuccess());
     return Files.readString(report);

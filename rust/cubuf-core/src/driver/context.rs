@@ -66,7 +66,12 @@ impl Context {
         std::ptr::eq(self, other) || self.driver.reaches(&*other.driver)
     }
 
-    /// Fails, citing the first fault, once the context is lost.
+    /// Whether the context is lost and its work is over. Never waits, so it is safe under a lock.
+    pub(crate) fn has_stopped(&self) -> bool {
+        self.fault.get().is_some_and(|fault| code::is_sticky(fault.code()) || self.stopped.get().is_some())
+    }
+
+    /// Fails, citing the first fault, once the context is lost. It then waits for the work to stop.
     #[inline]
     pub fn check(&self) -> Result<()> {
         self.fault.get().map_or(Ok(()), |fault| Err(self.once_stopped(fault)))

@@ -48,7 +48,7 @@ impl Point for Fence {
 
     fn may_outlive(&self, later: &Arc<Stream>) -> bool {
         let context = self.stream.context();
-        !Arc::ptr_eq(context, later.context()) && context.check().is_ok()
+        !Arc::ptr_eq(context, later.context()) && !context.has_stopped()
     }
 
     fn is_known_passed(&self) -> bool {

@@ -92,6 +92,27 @@ fn a_lost_device_does_not_hide_the_work_of_a_healthy_one() {
 }
 
 #[test]
+fn a_lost_device_that_is_slow_to_stop_holds_up_only_what_follows_its_work() {
+    let ((healthy, follower, bystander), (doomed, lost_stream, _)) = (two_streams(), two_streams());
+    let whole = |heap| Region::linear(allocate(heap, Space::Device, 8), 0, 8).unwrap();
+    let (shared, unrelated) = (whole(&healthy), whole(&healthy));
+    hold(&lost_stream);
+    copy(&lost_stream, &whole(&doomed), &shared).unwrap().unwrap();
+    let long_kernel = doomed.context().as_host().unwrap().keep_running();
+    let (tell, told) = channel();
+    std::thread::scope(|scope| {
+        scope.spawn(|| doomed.context().insist("wait for work", |_| Err::<(), _>(code::INVALID_VALUE)));
+        std::thread::sleep(A_WHILE);
+        scope.spawn(|| fill(&follower, &shared, 1, 1));
+        std::thread::sleep(A_WHILE);
+        scope.spawn(|| tell.send(fill(&bystander, &unrelated, 2, 1).is_ok()));
+        let outcome = told.recv_timeout(Duration::from_secs(30));
+        drop(long_kernel);
+        assert_eq!(outcome, Ok(true));
+    });
+}
+
+#[test]
 fn a_chain_of_streams_drains_with_nobody_waiting_on_it() {
     let (heap, first, _) = two_streams();
     let buffer = allocate(&heap, Space::Device, 8);

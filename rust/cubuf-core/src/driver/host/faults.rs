@@ -64,6 +64,11 @@ impl Faults {
         self.sticky.lock().get_or_insert(code);
     }
 
+    #[cfg(test)]
+    pub fn keep_running(&self) -> impl Drop {
+        self.running.read()
+    }
+
     /// Does queued work, unless the device is lost; and loses it if the work finds its memory gone.
     pub fn execute(&self, work: impl FnOnce() -> Outcome<()>) {
         let running = self.running.read();

@@ -88,6 +88,12 @@ impl HostDriver {
         self.fail_call(calls_from_now, faults::PANIC);
     }
 
+    /// Stands for a long kernel: the device cannot be stopped until the result is dropped.
+    #[cfg(test)]
+    pub(crate) fn keep_running(&self) -> impl Drop {
+        self.faults.keep_running()
+    }
+
     pub fn calls_made(&self) -> u64 {
         self.faults.calls_made()
     }

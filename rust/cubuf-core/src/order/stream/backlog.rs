@@ -115,7 +115,7 @@ impl Stream {
 
     /// Issues what it can of the backlog, and returns whether that was anything.
     pub(super) fn advance(&self, state: &mut MutexGuard<State>) -> bool {
-        if self.context().check().is_err() {
+        if self.context().has_stopped() {
             return Self::give_up_backlog(state);
         }
         for started in 0..BATCH {

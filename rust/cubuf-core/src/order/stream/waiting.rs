@@ -27,11 +27,12 @@ impl Stream {
         spin_until(spin, || {
             let mut state = self.state.lock();
             self.help(&mut state);
-            self.context().check()?;
-            match state.running.as_ref().filter(|running| running.sequence == sequence) {
+            let turn = match state.running.as_ref().filter(|running| running.sequence == sequence) {
                 Some(running) => running.lost_input.clone().map_or(Ok(true), Err),
                 None => Ok(false),
-            }
+            };
+            drop(state);
+            self.context().check().and(turn)
         })
     }
 

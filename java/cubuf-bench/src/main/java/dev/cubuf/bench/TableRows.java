@@ -39,6 +39,8 @@ final class TableRows {
     long bytes = table.length * ROW_BYTES;
     DeviceBuffer buffer = direction.choose(rig.deviceTarget(bytes), rig.deviceSource(bytes));
     new CopyRace(rig, trial, direction, bytes, 1).enterLimit();
+    // The loop over the rows is Java code, which no earlier row has had compiled.
+    trial.pace(Pace.MICRO);
     Action whole = direction.choose(() -> buffer.copyFrom(table), () -> buffer.copyTo(table));
     trial.enter(Role.CUBUF, () -> checked(rig, trial.timing(whole), direction, buffer, table));
     trial.enter(

@@ -62,9 +62,14 @@ mod tests {
 
     #[test]
     fn each_line_is_visited_once() {
+        assert_each_line_once::<8>();
+        assert_each_line_once::<16>();
+    }
+
+    fn assert_each_line_once<const PAGES: usize>() {
         for bytes in [0, 1, 64, 4097, BLOCK_BYTES, 3 * BLOCK_BYTES + 100] {
             let mut visited = Vec::new();
-            for_each_line::<16>(bytes, |at| visited.push(at));
+            for_each_line::<PAGES>(bytes, |at| visited.push(at));
             visited.sort_unstable();
             assert_eq!(visited, (0..bytes).step_by(LINE_BYTES).collect::<Vec<_>>());
         }

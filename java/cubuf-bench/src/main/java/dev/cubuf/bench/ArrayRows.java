@@ -72,7 +72,7 @@ final class ArrayRows {
             + note,
         size < 256 * KIB ? Unit.MICROSECONDS : Unit.GB_PER_SECOND,
         (rig, trial) -> {
-          trial.pace(size <= MIB && !rests ? Pace.MICRO : Pace.NORMAL);
+          trial.pace(rests ? Pace.BRIEF : size <= MIB ? Pace.MICRO : Pace.NORMAL);
           int windows = uncached ? (int) (GIB / size) : 1;
           CopyRace race = new CopyRace(rig, trial, direction, rig.size(size), windows);
           if (rests) {

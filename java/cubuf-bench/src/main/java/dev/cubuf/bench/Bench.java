@@ -52,6 +52,7 @@ public final class Bench implements Callable<Integer> {
     return Stream.of(
             PinnedCopyRows.all(),
             ArrayRows.all(),
+            RoundTripRows.all(),
             ArrayRows.onTwoCores(),
             TableRows.all(),
             AllocationRows.all(),
@@ -72,7 +73,7 @@ public final class Bench implements Callable<Integer> {
       throw new IllegalArgumentException("No row matches " + options.only + "; see --list");
     }
     if (options.list) {
-      rows.forEach(row -> out.printf("%-22s%s%n", row.id(), row.title()));
+      rows.forEach(row -> out.printf("%-26s%s%n", row.id(), row.title()));
       return 0;
     }
     try (Rig rig = new Rig(options)) {

@@ -15,6 +15,8 @@ import java.util.stream.Stream;
 /** Conditions that need a JVM of their own. It gets this one's class path and settings. */
 enum ChildJvm {
   TWO_CORES,
+  /** One that has made no large copy, and so has little staging memory. */
+  FRESH,
   /** With the default young generation, a sample might see no collection at all. */
   FREQUENT_COLLECTIONS;
 
@@ -39,7 +41,7 @@ enum ChildJvm {
       List<String> command = java(Bench.class);
       if (this == TWO_CORES) {
         command.addAll(0, List.of("taskset", "--cpu-list", twoAllowedCores()));
-      } else {
+      } else if (this == FREQUENT_COLLECTIONS) {
         command.add(1, "-Xmn64m");
       }
       String ids =

@@ -13,6 +13,9 @@ record Pace(double warmUpSeconds, int rounds, double seconds) {
   /** For a row whose samples spread over more than the margin of its target. */
   static final Pace NOISY = new Pace(0.08, 101, 3);
 
+  /** Likewise, for samples so short that a stall of the machine spoils many in a row. */
+  static final Pace BRIEF = new Pace(0.08, 101, 1);
+
   /** For gigabytes at a time. The checked run is the warm-up. */
   static final Pace SLOW = new Pace(0, 7, 0);
 

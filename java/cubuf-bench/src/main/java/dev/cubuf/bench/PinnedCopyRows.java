@@ -23,7 +23,7 @@ final class PinnedCopyRows {
             row(
                 size,
                 direction.label,
-                Pace.NORMAL,
+                size > 16 * MIB ? Pace.NORMAL : Pace.BRIEF,
                 (rig, trial) -> oneWay(rig, trial, direction, size)));
       }
       rows.add(row(size, "both", Pace.NOISY, (rig, trial) -> bothWays(rig, trial, rig.size(size))));

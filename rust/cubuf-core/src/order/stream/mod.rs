@@ -71,6 +71,7 @@ struct State {
     abandoned: BTreeSet<u64>,
     /// The accesses of the last operation, if it was long and nobody has asked for its fence.
     repeatable: Option<u64>,
+    last_is_long: bool,
     watches: BTreeMap<u64, Vec<Callback>>,
     /// Whether the dispatcher has this stream on its list.
     attended: bool,
@@ -168,6 +169,7 @@ impl Stream {
         // Work that repeats the last accesses replaces their fence, so nobody will need that one.
         let repeats =
             std::mem::replace(&mut state.repeatable, footprint).is_some_and(|last| Some(last) == footprint);
+        state.last_is_long = weight == Weight::Long;
         let operation = Operation {
             sequence,
             after,

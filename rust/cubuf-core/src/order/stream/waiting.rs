@@ -16,9 +16,13 @@ impl Stream {
         })
     }
 
-    /// Spins for a moment on work that was the last to be queued. If it is done, this fails as
+    /// Spins for a moment on short work that was the last to be queued. If it is done, this fails as
     /// [`Self::take_deferred`] does, or returns true.
     pub fn finish_soon(&self, sequence: u64) -> Result<bool> {
+        // The signal that is spun on is itself queued, which makes a later poll a microsecond late.
+        if self.state.lock().last_is_long {
+            return Ok(false);
+        }
         if self.timeline.spin_on_last(sequence)? { self.take_deferred().map(|()| true) } else { Ok(false) }
     }
 

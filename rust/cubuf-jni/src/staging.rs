@@ -31,6 +31,10 @@ natives! {
         Ok(transfer::stream_into as *const () as i64)
     }
 
+    fn copyFunction(_) -> i64 {
+        Ok(transfer::copy_into as *const () as i64)
+    }
+
     fn prefetchFunction(_) -> i64 {
         Ok(transfer::prefetch_both as *const () as i64)
     }

@@ -57,6 +57,15 @@ pub unsafe extern "C" fn stream_into(source: *const u8, target: *mut u8, bytes: 
     unsafe { by_lines(source, target, bytes, target, vector::streaming_stores()) };
 }
 
+/// Unlike the JVM's own copy, the C library's can overwrite a line without reading it first.
+///
+/// # Safety
+/// Both ranges must be valid.
+pub unsafe extern "C" fn copy_into(source: *const u8, target: *mut u8, bytes: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { ptr::copy(source, target, bytes) };
+}
+
 /// `aligned` is the side that `lines` needs aligned.
 unsafe fn by_lines(
     source: *const u8,

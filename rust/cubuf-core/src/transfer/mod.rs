@@ -8,7 +8,7 @@ mod queue;
 mod region;
 pub mod slots;
 
-pub use cpu::{copy_on_cpu, stream_into};
+pub use cpu::{copy_into, copy_on_cpu, stream_into};
 pub use prefetch::{prefetch_both, prefetch_target};
 pub use queue::{Staged, copy, fill, stage, stage_alone};
 pub use region::Region;

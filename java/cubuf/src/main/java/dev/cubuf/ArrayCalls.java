@@ -11,6 +11,7 @@ import java.nio.Buffer;
  */
 final class ArrayCalls {
   private static final MethodHandle STREAM = link(Native.streamingFunction());
+  private static final MethodHandle COPY = link(Native.copyFunction());
   private static final MethodHandle PREFETCH = link(Native.prefetchFunction());
 
   private ArrayCalls() {}
@@ -19,6 +20,14 @@ final class ArrayCalls {
   static void stream(Buffer source, Buffer target, long bytes) {
     try {
       STREAM.invokeExact(source, target, bytes);
+    } catch (Throwable e) {
+      throw Failures.unchecked(e);
+    }
+  }
+
+  static void copy(Buffer source, Buffer target, long bytes) {
+    try {
+      COPY.invokeExact(source, target, bytes);
     } catch (Throwable e) {
       throw Failures.unchecked(e);
     }

@@ -36,6 +36,8 @@ final class Crew {
   /** The helpers that are past waking, which can take as long as a short copy does. */
   private static final AtomicInteger RUNNING = new AtomicInteger();
 
+  private static volatile long lastCopyEnded = System.nanoTime() - LONG_LINGER_NANOS;
+
   private static int made;
 
   private Crew() {}
@@ -67,6 +69,16 @@ final class Crew {
 
   static boolean isAsleep() {
     return awake == 0;
+  }
+
+  /** Called after each copy that helpers might have taken part in, whether or not they did. */
+  static void noteEndOfCopy() {
+    lastCopyEnded = System.nanoTime();
+  }
+
+  /** Whether copies come so seldom that helpers woken for one would be asleep by the next. */
+  static boolean isResting() {
+    return isAsleep() && System.nanoTime() - lastCopyEnded > LINGER_NANOS;
   }
 
   /** Whether callers do better to keep the bus and the helpers fed than to copy pieces too. */

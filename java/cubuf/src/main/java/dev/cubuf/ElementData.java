@@ -72,6 +72,16 @@ abstract class ElementData implements HostData {
   }
 
   @Override
+  public boolean copiesNatively() {
+    return Segments.AVAILABLE && elements.hasArray();
+  }
+
+  @Override
+  public void copyNativelyFrom(ByteBuffer piece, long at) {
+    ArrayCalls.copy(piece, part(at, piece), piece.capacity());
+  }
+
+  @Override
   public boolean isInMemory() {
     return elements.hasArray();
   }
@@ -92,7 +102,7 @@ abstract class ElementData implements HostData {
 
   @Override
   public void prefetchToWrite(long at, int bytes) {
-    // Later versions stream into an array.
+    // Later versions write to an array without reading it.
     if (!Segments.AVAILABLE) {
       Native.prefetchTarget(whereabouts(at), bytes);
     }

@@ -32,6 +32,15 @@ interface HostData {
     writeFrom(piece, at);
   }
 
+  default boolean copiesNatively() {
+    return false;
+  }
+
+  /** Like {@link #writeFrom}, but by the C library. Only if {@link #copiesNatively}. */
+  default void copyNativelyFrom(ByteBuffer piece, long at) {
+    writeFrom(piece, at);
+  }
+
   /** Whether it is known that no access waits for a disk. */
   default boolean isInMemory() {
     return false;

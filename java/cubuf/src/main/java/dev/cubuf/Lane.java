@@ -19,9 +19,9 @@ final class Lane implements AutoCloseable {
       int byteSize,
       boolean up,
       boolean more) {
+    int offset = slot.start() + slotOffset;
     return Shortage.trimmingIfRefused(
-        device,
-        () -> Native.stage(handle, region, at, slot.index(), slotOffset, byteSize, up, more));
+        device, () -> Native.stage(handle, region, at, slot.index(), offset, byteSize, up, more));
   }
 
   boolean hasPassed(long sequence) {

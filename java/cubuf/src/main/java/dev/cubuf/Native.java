@@ -197,6 +197,9 @@ final class Native {
   /** The address of a C function {@code (source, target, bytes)} that does {@link #streamInto}. */
   static native long streamingFunction();
 
+  /** The address of a C function {@code (source, target, bytes)} that copies. */
+  static native long copyFunction();
+
   /**
    * The address of a C function {@code (source, target, bytes)} that does {@link #prefetchBoth}.
    */

@@ -12,12 +12,11 @@ abstract class PieceCopy {
   /** Below this a helper would wake too late to be of use. */
   private static final long BYTES_PER_THREAD = 256 << 10;
 
-  /**
-   * With two cores a helper competes with the JVM's own threads, and may be off its core for long.
-   */
-  private static final long BYTES_FOR_LAST_CORE = 2 << 20;
+  /** With two cores a helper competes with the JVM's own threads, and a download gains less. */
+  private static final long DOWNLOAD_BYTES_FOR_LAST_CORE = 512 << 10;
 
-  private static final long UPLOAD_BYTES_FOR_LAST_CORE = 512 << 10;
+  /** For one smaller copy, waking helpers costs more than they save. */
+  private static final long LEAST_TO_END_A_REST = 768 << 10;
 
   /** A caller that has seen no progress for this long does not count on its helpers. */
   private static final long PATIENCE_NANOS = 400_000;
@@ -53,8 +52,11 @@ abstract class PieceCopy {
   }
 
   private static long threadsFor(long byteSize, boolean up, int most) {
+    if (byteSize < LEAST_TO_END_A_REST && Crew.isResting()) {
+      return 1;
+    }
     if (most <= 2) {
-      return Math.min(most, byteSize / (up ? UPLOAD_BYTES_FOR_LAST_CORE : BYTES_FOR_LAST_CORE));
+      return Math.min(most, byteSize / (up ? BYTES_PER_THREAD : DOWNLOAD_BYTES_FOR_LAST_CORE));
     }
     long threads = byteSize / BYTES_PER_THREAD;
     if (up) {
@@ -77,6 +79,7 @@ abstract class PieceCopy {
     } finally {
       data.close();
     }
+    Crew.noteEndOfCopy();
     data.reportProgress(region.byteSize());
     span.finish();
   }
@@ -137,6 +140,10 @@ abstract class PieceCopy {
   }
 
   private void drive() {
+    if (helpers > 0 && !up) {
+      // They wake while the first chunk is on the bus.
+      Crew.recruit();
+    }
     long reported = 0;
     long lastMoved = 0;
     long lastProgress = System.nanoTime();

@@ -17,6 +17,7 @@ record Ring(int threads, int chunkBytes, int depth) {
   private static final int CHUNK_BYTES_PER_THREAD = 512 << 10;
 
   private static final int LEAST_PIECE_BYTES = 16 << 10;
+  private static final int LEAST_PIECE_BYTES_FOR_TWO = 64 << 10;
   private static final int MOST_PIECE_BYTES = 128 << 10;
   private static final int LARGE_PIECE_BYTES = 512 << 10;
   private static final int FEWEST_PIECES = 8;
@@ -84,18 +85,24 @@ record Ring(int threads, int chunkBytes, int depth) {
     }
     if (route == Route.PREFETCHED && threads <= 2) {
       // The caller does half of the work or more, and polls the driver after each of its pieces.
-      return Math.min(LARGE_PIECE_BYTES, Integer.highestOneBit(chunkBytes / 2));
+      int half = Integer.highestOneBit(chunkBytes / 2);
+      return Math.max(LEAST_PIECE_BYTES_FOR_TWO, Math.min(LARGE_PIECE_BYTES, half));
     }
-    if (threads == 1) {
+    if (threads == 1 || (threads == 2 && route == Route.NATIVE)) {
       return MOST_PIECE_BYTES;
     }
     return Math.max(
-        LEAST_PIECE_BYTES,
+        threads == 2 ? LEAST_PIECE_BYTES_FOR_TWO : LEAST_PIECE_BYTES,
         Math.min(MOST_PIECE_BYTES, Integer.highestOneBit(chunkBytes / FEWEST_PIECES)));
   }
 
   int slots() {
     return (int) divideUp(depth, chunksPerSlot());
+  }
+
+  /** A ring of several slots takes them whole, because it may have to be cut to fit fewer. */
+  int bytesPerSlot() {
+    return slots() == 1 ? depth * stride(chunkBytes) : Slots.SLOT_BYTES;
   }
 
   int slotAt(int place) {

@@ -34,7 +34,7 @@ final class SmallCopy {
     ActionScope.refuseWaiting();
     region.allocation.requireUsable();
     Slots.Slot slot = slot(region);
-    int part = Integer.lowestOneBit(FREE_PARTS.getAndUpdate(free -> free & (free - 1)));
+    int part = pick(FREE_PARTS.getAndUpdate(free -> free - pick(free, up)), up);
     if (part == 0) {
       return false;
     }
@@ -44,6 +44,11 @@ final class SmallCopy {
       FREE_PARTS.addAndGet(part);
       Region.keepAlive(region);
     }
+  }
+
+  /** The directions keep apart, because streaming is slow onto lines that a download has read. */
+  private static int pick(int free, boolean up) {
+    return up ? Integer.lowestOneBit(free) : Integer.highestOneBit(free);
   }
 
   private static boolean copy(

@@ -66,7 +66,7 @@ final class StagedCopy extends PieceCopy {
     Route route = Route.of(data, up);
     Ring wanted = Ring.of(data, region, up, route);
     Leg whole = new Leg(0, region.byteSize(), route, 0, false);
-    List<Slots.Slot> slots = Slots.take(wanted.slots(), device.numaNode());
+    List<Slots.Slot> slots = Slots.take(wanted.slots(), wanted.bytesPerSlot(), device.numaNode());
     Ring ring = wanted.within(slots.size(), region);
     try (Conveyor conveyor = new Conveyor(device, slots, ring)) {
       new StagedCopy(data, region, up, ring, conveyor, whole).complete();

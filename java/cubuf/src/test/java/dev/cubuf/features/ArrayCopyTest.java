@@ -17,6 +17,7 @@ import dev.cubuf.testing.Kind;
 import dev.cubuf.testing.OnEachDevice;
 import dev.cubuf.testing.RandomData;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.IntStream;
 
 class ArrayCopyTest {
   /** Where the staging path changes: its pieces, its chunks, a slot, and a second thread. */
@@ -64,6 +65,14 @@ class ArrayCopyTest {
         }
       }
     }
+  }
+
+  /** Copies of less than a slot take ranges of it, each where the one before has ended. */
+  @OnEachDevice
+  void middleSizesSideBySideAllAroundTheStagingMemory(Device device) {
+    IntStream.range(0, 240)
+        .parallel()
+        .forEach(turn -> check(device, Kind.DEVICE, Primitive.BYTE, 128 * KIB + 1 + turn * 9_973));
   }
 
   private static void checkAround(int edge, Device device, Kind kind, Primitive type) {

@@ -5,7 +5,7 @@ use super::host::HostDriver;
 use super::{Capabilities, Driver, Handle, Object, feature};
 use crate::error::{Category, Error, Result, catch_panic};
 use once_cell::sync::OnceCell;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use std::any::Any;
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -28,6 +28,8 @@ pub struct Context {
     driver: Box<dyn Driver>,
     fault: OnceCell<Error>,
     stopped: OnceCell<()>,
+    /// Held for reading while work is handed to the driver, so that none slips in behind a stop.
+    submitting: RwLock<()>,
     spare_events: Mutex<Vec<Handle>>,
     background: Mutex<Background>,
     /// Over all devices opened on this context.
@@ -40,6 +42,7 @@ impl Context {
             driver: Box::new(driver),
             fault: OnceCell::new(),
             stopped: OnceCell::new(),
+            submitting: RwLock::default(),
             spare_events: Mutex::default(),
             background: Mutex::default(),
             managed_bytes: AtomicU64::new(0),
@@ -81,7 +84,10 @@ impl Context {
     #[cold]
     fn once_stopped(&self, fault: &Error) -> Error {
         if !code::is_sticky(fault.code()) {
-            self.stopped.get_or_init(|| self.driver.stop(fault.code()));
+            self.stopped.get_or_init(|| {
+                drop(self.submitting.write());
+                self.driver.stop(fault.code());
+            });
         }
         fault.clone()
     }
@@ -95,6 +101,20 @@ impl Context {
         self.check()?;
         // As an error, a panic takes the paths that put the accounts right.
         catch_panic(|| call(&*self.driver).map_err(|code| self.error(code, operation)))
+    }
+
+    /// Like [`Self::call`], for a call that queues work on memory.
+    #[inline]
+    pub(crate) fn submit(
+        &self,
+        operation: &'static str,
+        call: impl FnOnce(&dyn Driver) -> Outcome<()>,
+    ) -> Result<()> {
+        self.call(operation, |driver| {
+            let _under_way = self.submitting.read();
+            self.fault.get().is_none().then(|| call(driver)).transpose()
+        })?
+        .map_or_else(|| self.check(), Ok)
     }
 
     /// For the calls that order depends on. If they keep failing, nothing is safe to do any more.

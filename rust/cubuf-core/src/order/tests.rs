@@ -1,5 +1,5 @@
 use super::*;
-use crate::driver::{Space, code};
+use crate::driver::{Driver, Space, code};
 use crate::error::Category;
 use crate::testing::*;
 use crate::transfer::{Region, copy, fill};
@@ -92,7 +92,7 @@ fn a_lost_device_does_not_hide_the_work_of_a_healthy_one() {
 }
 
 #[test]
-fn a_lost_device_that_is_slow_to_stop_holds_up_only_what_follows_its_work() {
+fn a_lost_device_that_is_slow_to_stop_does_not_hold_up_queuing_on_others() {
     let ((healthy, follower, bystander), (doomed, lost_stream, _)) = (two_streams(), two_streams());
     let whole = |heap| Region::linear(allocate(heap, Space::Device, 8), 0, 8).unwrap();
     let (shared, unrelated) = (whole(&healthy), whole(&healthy));
@@ -110,6 +110,25 @@ fn a_lost_device_that_is_slow_to_stop_holds_up_only_what_follows_its_work() {
         drop(long_kernel);
         assert_eq!(outcome, Ok(true));
     });
+}
+
+#[test]
+fn a_device_has_not_stopped_while_work_is_being_handed_to_it() {
+    let heap = heap(MIB);
+    let context = heap.context();
+    let stopped = std::thread::scope(|scope| {
+        let mut stopped = true;
+        let hand_over = |_: &dyn Driver| {
+            scope.spawn(|| context.insist("wait", |_| Err::<(), _>(code::INVALID_VALUE)));
+            std::thread::sleep(10 * A_WHILE);
+            stopped = context.has_stopped();
+            Ok(())
+        };
+        context.submit("copy", hand_over).unwrap();
+        stopped
+    });
+    assert!(!stopped && context.has_stopped());
+    assert_eq!(context.submit("copy", |_| unreachable!()).unwrap_err().category(), Category::Fatal);
 }
 
 #[test]

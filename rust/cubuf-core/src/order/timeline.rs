@@ -67,7 +67,7 @@ impl Timeline {
     /// Every address in the command must stay valid until this stream has done it.
     pub(crate) unsafe fn issue(&self, operation: &'static str, command: &Command) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.context.call(operation, |driver| unsafe { driver.submit(self.handle, command) })
+        self.context.submit(operation, |driver| unsafe { driver.submit(self.handle, command) })
     }
 
     pub(crate) fn record(&self, event: &Event) -> Result<()> {
@@ -103,7 +103,7 @@ impl Timeline {
         }
     }
 
-    /// Asks the driver if need be, and never blocks. Fails only if the device is lost.
+    /// Asks the driver if need be. Only if the device is lost does it fail, and wait for its work to stop.
     pub(super) fn poll(&self, sequence: u64) -> Result<bool> {
         if self.is_known_passed(sequence) {
             return Ok(true);

@@ -252,3 +252,24 @@ impl Drop for Event {
         self.context.in_background(move || unsafe { context.release(event) });
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{MIB, heap};
+    use std::time::Duration;
+
+    #[test]
+    fn work_that_passed_the_check_is_refused_once_the_context_is_lost() {
+        let heap = heap(MIB);
+        let context = heap.context();
+        let stopping = context.submitting.write();
+        thread::scope(|scope| {
+            let late = scope.spawn(|| context.submit("copy", |_| Ok(())));
+            thread::sleep(Duration::from_millis(100));
+            context.lose(code::ILLEGAL_ADDRESS, "wait for work");
+            drop(stopping);
+            assert_eq!(late.join().unwrap().unwrap_err().category(), Category::Fatal);
+        });
+    }
+}

@@ -2,7 +2,6 @@ package dev.cubuf;
 
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.concurrent.locks.ReentrantLock;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,7 +27,9 @@ final class SharedRing {
   /** With fewer, uploads do better side by side, each with its caller's core. */
   private static final int LEAST_THREADS = 12;
 
-  private final ReentrantLock turn = new ReentrantLock(true);
+  private static final long LANDING_POLL_NANOS = 100_000;
+
+  private final Turns turns = new Turns();
 
   /** The uploads that have a turn to finish. */
   private final AtomicInteger unfinished = new AtomicInteger();
@@ -75,22 +76,30 @@ final class SharedRing {
     try {
       for (long start = 0, left = region.byteSize(); left > 0; left = region.byteSize() - start) {
         long bytes = left < 2 * turnBytes ? left : turnBytes;
-        turn.lock();
+        turns.take();
         try {
           int tail = bytes == left && unfinished.get() == 1 ? TAIL_CHUNKS : 0;
           StagedCopy.Leg leg = new StagedCopy.Leg(start, bytes, trials.next(), tail, true);
           timeTurn(new StagedCopy(data, region, true, ring, joined, leg), joined.lane);
           lastQueued = joined.lane.lastQueued();
         } finally {
-          turn.unlock();
+          turns.end();
         }
         start += bytes;
       }
     } finally {
       unfinished.decrementAndGet();
       // The region is held only until this returns.
-      joined.lane.await(lastQueued);
+      awaitLanding(joined.lane, lastQueued);
     }
+  }
+
+  /** While others upload, spinning would take a core from the copy threads or the next in line. */
+  private void awaitLanding(Lane lane, long sequence) {
+    while (unfinished.get() > 0 && !lane.hasPassed(sequence)) {
+      Waiter.sleepUninterruptibly(LANDING_POLL_NANOS);
+    }
+    lane.await(sequence);
   }
 
   private void timeTurn(StagedCopy copy, Lane lane) {

@@ -30,7 +30,7 @@ final class ManagedRows {
   private static void enter(Rig rig, Trial trial, Direction direction) {
     long bytes = rig.size(256 * MIB);
     trial.moves(bytes);
-    trial.pace(Pace.SLOW);
+    trial.pace(Pace.NOISY);
     DeviceBuffer data = rig.deviceSource(bytes);
     DeviceBuffer readBack = rig.deviceTarget(bytes);
     trial.enter(

@@ -67,6 +67,10 @@ final class Crew {
     copies = current;
   }
 
+  static int copiesUnderWay() {
+    return copies.length;
+  }
+
   static boolean isAsleep() {
     return awake == 0;
   }

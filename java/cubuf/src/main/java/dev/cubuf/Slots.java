@@ -49,6 +49,15 @@ final class Slots {
     }
   }
 
+  /**
+   * The most that one of so many copies should ask for. The bus takes a chunk from each in turn, so
+   * one that is left with fewer slots, and hence smaller chunks, falls behind.
+   */
+  static int fairShare(int copies) {
+    // Small copies keep one for good.
+    return Math.max(1, (COUNT - RESERVED - 1) / copies);
+  }
+
   /** Waits for one slot, and adds up to {@code wanted} in all as far as they are free. */
   static List<Slot> take(int wanted, int numaNode) {
     return take(wanted, SLOT_BYTES, numaNode);

@@ -66,7 +66,8 @@ final class StagedCopy extends PieceCopy {
     Route route = Route.of(data, up);
     Ring wanted = Ring.of(data, region, up, route);
     Leg whole = new Leg(0, region.byteSize(), route, 0, false);
-    List<Slots.Slot> slots = Slots.take(wanted.slots(), wanted.bytesPerSlot(), device.numaNode());
+    int asked = Math.min(wanted.slots(), Slots.fairShare(Crew.copiesUnderWay() + 1));
+    List<Slots.Slot> slots = Slots.take(asked, wanted.bytesPerSlot(), device.numaNode());
     Ring ring = wanted.within(slots.size(), region);
     try (Conveyor conveyor = new Conveyor(device, slots, ring)) {
       new StagedCopy(data, region, up, ring, conveyor, whole).complete();

@@ -9,8 +9,10 @@ import dev.cubuf.testing.ChildJvm;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
+/** Staging memory belongs to the process, so each test needs a fresh one. */
 class SlotsTest {
   private static final int PAGE = 4 * KIB;
 
@@ -19,7 +21,28 @@ class SlotsTest {
     ChildJvm.of(Rotation.class).run().assertSuccess();
   }
 
-  /** Staging memory belongs to the process, so this needs a fresh one. */
+  @Test
+  void eachOfManyCopiesGetsItsFairShare() {
+    ChildJvm.of(Shares.class).run().assertSuccess();
+  }
+
+  static final class Shares {
+    private Shares() {}
+
+    public static void main(String[] args) {
+      try (Device device = Device.host()) {
+        for (int copies : new int[] {1, 3, 8, 20}) {
+          int share = Slots.fairShare(copies);
+          List<List<Slots.Slot>> taken =
+              Stream.generate(() -> Slots.take(share, device.numaNode())).limit(copies).toList();
+          taken.forEach(Slots::giveBack);
+          taken.forEach(slots -> assertEquals(share, slots.size()));
+          assertTrue((share + 1) * copies > 28, "Slots go unused among " + copies);
+        }
+      }
+    }
+  }
+
   static final class Rotation {
     private Rotation() {}
 

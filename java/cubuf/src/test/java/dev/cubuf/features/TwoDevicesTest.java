@@ -12,7 +12,7 @@ import dev.cubuf.Device;
 import dev.cubuf.DeviceBuffer;
 import dev.cubuf.HostProfile;
 import dev.cubuf.testing.Backend;
-import dev.cubuf.testing.ChildJvm;
+import dev.cubuf.testing.Isolated;
 import dev.cubuf.testing.Kind;
 import dev.cubuf.testing.OnEachDevice;
 import dev.cubuf.testing.TestKernels;
@@ -122,22 +122,18 @@ class TwoDevicesTest {
 
   @Test
   void onlyDevicesWithoutPeerAccessUseStagingMemory() {
-    ChildJvm.of(StagingWatcher.class).run().assertSuccess();
+    Isolated.run(TwoDevicesTest::watchStaging);
   }
 
   /** Staging memory belongs to the process, so this needs a fresh one. */
-  static final class StagingWatcher {
-    private StagingWatcher() {}
-
-    public static void main(String[] args) {
-      try (Device first = Device.host();
-          Device peer = Device.host();
-          Device far = isolated()) {
-        first.allocate(LARGE).copyTo(peer.allocate(LARGE));
-        assertEquals(0, first.stats().stagingBytes());
-        first.allocate(LARGE).copyTo(far.allocate(LARGE));
-        assertTrue(first.stats().stagingBytes() > 0);
-      }
+  private static void watchStaging() {
+    try (Device first = Device.host();
+        Device peer = Device.host();
+        Device far = isolated()) {
+      first.allocate(LARGE).copyTo(peer.allocate(LARGE));
+      assertEquals(0, first.stats().stagingBytes());
+      first.allocate(LARGE).copyTo(far.allocate(LARGE));
+      assertTrue(first.stats().stagingBytes() > 0);
     }
   }
 }

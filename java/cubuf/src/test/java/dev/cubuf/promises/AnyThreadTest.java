@@ -22,6 +22,7 @@ import dev.cubuf.DeviceMemory;
 import dev.cubuf.ManagedBuffer;
 import dev.cubuf.PinnedBuffer;
 import dev.cubuf.testing.Backend;
+import dev.cubuf.testing.Isolated;
 import dev.cubuf.testing.Kind;
 import dev.cubuf.testing.OnEachDevice;
 import dev.cubuf.testing.TestKernels;

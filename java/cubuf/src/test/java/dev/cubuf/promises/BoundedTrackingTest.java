@@ -13,6 +13,7 @@ import dev.cubuf.DeviceBuffer;
 import dev.cubuf.soak.Footprint;
 import dev.cubuf.testing.Backend;
 import dev.cubuf.testing.Gate;
+import dev.cubuf.testing.Isolated;
 import dev.cubuf.testing.Kind;
 import dev.cubuf.testing.OnEachDevice;
 import java.util.List;

@@ -22,6 +22,7 @@ import dev.cubuf.soak.CloseRace;
 import dev.cubuf.soak.MixKernel;
 import dev.cubuf.testing.Backend;
 import dev.cubuf.testing.ForeignBuffers;
+import dev.cubuf.testing.Isolated;
 import dev.cubuf.testing.OnEachDevice;
 import dev.cubuf.testing.TestKernels;
 import java.nio.ByteBuffer;

@@ -7,6 +7,7 @@ import static dev.cubuf.testing.Checks.eventually;
 import dev.cubuf.Device;
 import dev.cubuf.DeviceBuffer;
 import dev.cubuf.testing.Backend;
+import dev.cubuf.testing.Isolated;
 import dev.cubuf.testing.OnEachDevice;
 import java.lang.management.GarbageCollectorMXBean;
 import java.lang.management.ManagementFactory;

@@ -7,6 +7,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import dev.cubuf.Device;
 import dev.cubuf.DeviceBuffer;
+import dev.cubuf.testing.Isolated;
 import org.junit.jupiter.api.Test;
 
 class CopyThreadsTest {

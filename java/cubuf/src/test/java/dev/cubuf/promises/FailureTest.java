@@ -30,6 +30,7 @@ import dev.cubuf.Kernel;
 import dev.cubuf.PinnedBuffer;
 import dev.cubuf.testing.Backend;
 import dev.cubuf.testing.Gate;
+import dev.cubuf.testing.Isolated;
 import dev.cubuf.testing.OnEachDevice;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;

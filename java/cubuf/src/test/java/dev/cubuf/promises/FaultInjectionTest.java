@@ -27,6 +27,7 @@ import dev.cubuf.ManagedBuffer;
 import dev.cubuf.MappedBuffer;
 import dev.cubuf.PitchedBuffer;
 import dev.cubuf.testing.Gate;
+import dev.cubuf.testing.Isolated;
 import dev.cubuf.testing.Kind;
 import java.io.IOException;
 import java.io.UncheckedIOException;

@@ -19,6 +19,7 @@ import dev.cubuf.Device;
 import dev.cubuf.DeviceBuffer;
 import dev.cubuf.testing.Backend;
 import dev.cubuf.testing.Gate;
+import dev.cubuf.testing.Isolated;
 import dev.cubuf.testing.OnEachDevice;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;

@@ -12,6 +12,7 @@ import dev.cubuf.Device;
 import dev.cubuf.DeviceBuffer;
 import dev.cubuf.PinnedBuffer;
 import dev.cubuf.testing.Backend;
+import dev.cubuf.testing.Isolated;
 import dev.cubuf.testing.OnEachDevice;
 import dev.cubuf.testing.RandomData;
 import java.time.Duration;

@@ -19,6 +19,7 @@ import dev.cubuf.Device;
 import dev.cubuf.DeviceBuffer;
 import dev.cubuf.Pipeline;
 import dev.cubuf.testing.Gate;
+import dev.cubuf.testing.Isolated;
 import dev.cubuf.testing.OnEachDevice;
 import java.io.IOException;
 import java.io.UncheckedIOException;

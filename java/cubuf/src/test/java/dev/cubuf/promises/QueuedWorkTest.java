@@ -18,6 +18,7 @@ import dev.cubuf.DeviceBuffer;
 import dev.cubuf.HostBuffer;
 import dev.cubuf.testing.Backend;
 import dev.cubuf.testing.Gate;
+import dev.cubuf.testing.Isolated;
 import dev.cubuf.testing.Kind;
 import dev.cubuf.testing.OnEachDevice;
 import dev.cubuf.testing.TestKernels;

@@ -13,6 +13,7 @@ import dev.cubuf.soak.Soak;
 import dev.cubuf.testing.Backend;
 import dev.cubuf.testing.Checks;
 import dev.cubuf.testing.ChildJvm;
+import dev.cubuf.testing.Isolated;
 import dev.cubuf.testing.OnEachDevice;
 import java.util.List;
 import org.junit.jupiter.api.Test;

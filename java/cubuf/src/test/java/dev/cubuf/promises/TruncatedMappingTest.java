@@ -15,6 +15,7 @@ import dev.cubuf.CudaBuffer;
 import dev.cubuf.CudaStream;
 import dev.cubuf.Device;
 import dev.cubuf.testing.Backend;
+import dev.cubuf.testing.Isolated;
 import dev.cubuf.testing.Kind;
 import dev.cubuf.testing.OnEachDevice;
 import java.io.IOException;

@@ -20,6 +20,7 @@ import dev.cubuf.HostBuffer;
 import dev.cubuf.MemoryKind;
 import dev.cubuf.PinnedBuffer;
 import dev.cubuf.testing.Backend;
+import dev.cubuf.testing.Isolated;
 import dev.cubuf.testing.Kind;
 import dev.cubuf.testing.OnEachDevice;
 import java.io.IOException;

@@ -1,6 +1,5 @@
-package dev.cubuf.promises;
+package dev.cubuf.testing;
 
-import dev.cubuf.testing.ChildJvm;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -11,19 +10,19 @@ import java.io.UncheckedIOException;
 import java.util.Base64;
 
 /** Runs a lambda in a child JVM. It may capture only what is serializable, such as a backend. */
-final class Isolated {
-  interface Body extends Serializable {
+public final class Isolated {
+  public interface Body extends Serializable {
     void run() throws Exception;
   }
 
   private Isolated() {}
 
   /** Fails with the child's output if the body throws, or the JVM crashes or hangs. */
-  static void run(Body body, String... jvmFlags) {
+  public static void run(Body body, String... jvmFlags) {
     prepare(body).flags(jvmFlags).run().assertSuccess();
   }
 
-  static ChildJvm prepare(Body body) {
+  public static ChildJvm prepare(Body body) {
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
     try (ObjectOutputStream out = new ObjectOutputStream(bytes)) {
       out.writeObject(body);

@@ -51,10 +51,9 @@ abstract class ElementData implements HostData {
     element.move(view, 0, elements, indexOf(at), view.capacity());
   }
 
-  /** Only an array: native code would crash on a mapping whose file has been truncated. */
   @Override
   public boolean streamsInOneStep() {
-    return Segments.AVAILABLE && elements.hasArray();
+    return copiesNatively();
   }
 
   @Override
@@ -71,8 +70,9 @@ abstract class ElementData implements HostData {
     ArrayCalls.stream(piece, part(at, piece), piece.capacity());
   }
 
+  /** Only an array: native code would crash on a mapping whose file has been truncated. */
   @Override
-  public boolean copiesNatively() {
+  public final boolean copiesNatively() {
     return Segments.AVAILABLE && elements.hasArray();
   }
 

@@ -7,7 +7,7 @@ use cubuf_core::graph::{Graph, Recording};
 use cubuf_core::kernel::{Kernel, Module};
 use cubuf_core::memory::{Allocation, Budget, Heap, Ticket};
 use cubuf_core::order::{Pending, Stream};
-use cubuf_core::transfer::Transfer;
+use cubuf_core::transfer::{QueuedShort, Transfer};
 use cubuf_core::{Error, Result};
 use once_cell::sync::Lazy;
 use parking_lot::RwLock;
@@ -30,6 +30,7 @@ tables! {
     PENDING: Pending = "wait";
     TICKETS: Ticket = "wait";
     TRANSFERS: Transfer = "transfer";
+    QUEUED_SHORTS: QueuedShort = "copy";
     TIMERS: Event = "event";
     MODULES: Module = "module";
     KERNELS: Kernel = "kernel's module";
@@ -38,6 +39,7 @@ tables! {
 }
 
 crossing!(Option<Pending> as i64, into |_, pending| pending.map_or(NONE, |it| PENDING.add(it)));
+crossing!(Option<QueuedShort> as i64, into |_, copy| copy.map_or(NONE, |it| QUEUED_SHORTS.add(it)));
 crossing!(Option<Ticket> as i64, into |_, ticket| ticket.map_or(NONE, |it| TICKETS.add(it)));
 
 pub struct Handles<T> {

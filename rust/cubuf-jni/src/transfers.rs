@@ -3,11 +3,13 @@
 use crate::bridge::natives;
 use crate::convert::{ByteBuffer, LongArray, LongBinaryOperator, Longs, Throwable, crossing};
 use crate::errors::failure_of;
-use crate::handles::{ALLOCATIONS, PENDING, STREAMS, TRANSFERS};
+use crate::handles::{ALLOCATIONS, PENDING, QUEUED_SHORTS, STREAMS, TRANSFERS};
 use crate::wire::{Converting, Cursor, NONE, NOT_QUEUED, Queued, Token, regions};
 use cubuf_core::memory::Direction;
 use cubuf_core::order::{Failure, Stream};
-use cubuf_core::transfer::{self, Begun, Helper, Other, Picks, Piece, Reach, Region, Regions, Transfer};
+use cubuf_core::transfer::{
+    self, Begun, Helper, Other, Picks, Piece, QueuedShort, Reach, Region, Regions, Transfer,
+};
 use cubuf_core::{Result, os};
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -92,6 +94,17 @@ natives! {
     fn copyShort[env](regions: Arc<Regions>, direction: Direction, reach: Reach, conversion: Converting, mover: LongBinaryOperator) -> Begun {
         transfer::copy_short(&regions, direction, reach, conversion, |piece| mover.apply(env, piece.address as i64, piece.method.code().into()))
     }
+
+    /// Like `copyShort`, but it only queues the copy, and calls `mover` only for an upload.
+    fn queueShort[env](stream: Arc<Stream>, regions: Arc<Regions>, direction: Direction, reach: Reach, mover: LongBinaryOperator) -> Option<QueuedShort> {
+        QueuedShort::queue(stream, &regions, direction, reach, |piece| mover.apply(env, piece.address as i64, piece.method.code().into()))
+    }
+
+    fn drainShort[env](download: Arc<QueuedShort>, mover: LongBinaryOperator) -> () {
+        download.drain(|piece| mover.apply(env, piece.address as i64, piece.method.code().into()))
+    }
+
+    fn releaseShort(copy: i64) -> () { QUEUED_SHORTS.release(copy) }
 
     /// `view` is empty, or the region that the host side is a view of.
     fn queueTransfer(stream: i64, token: Token, own: Arc<Regions>, direction: Direction, reach: Reach, view: Longs, conversion: Converting, threads: i32) -> Arc<Transfer> {

@@ -33,7 +33,7 @@ pub use picks::Picks;
 pub use queue::{Begun, copy, copy_box, copy_now, fill, fill_now, prepare};
 pub use region::Region;
 pub use regions::Regions;
-pub use short::copy_short;
+pub use short::{QueuedShort, copy_short};
 
 #[cfg(test)]
 mod engine_tests;

@@ -1,8 +1,9 @@
-//! The short way for a small blocking copy that need not wait: one chunk, one piece and no task.
+//! The short way for a small copy that need not wait: one chunk, one piece and no task.
 //! A transfer's bookkeeping would add a quarter to a copy of 4 KiB.
 
 use super::bus::chunk_work;
 use super::claims::Span;
+use super::cpu::Store;
 use super::crossing::Crossing;
 use super::pace::store_for;
 use super::passage::Passage;
@@ -10,16 +11,69 @@ use super::stages::{End, take_scratch};
 use super::{Begun, Piece, Reach, Regions};
 use crate::driver::Address;
 use crate::element::Conversion;
-use crate::error::Result;
-use crate::memory::{Direction, Share};
-use crate::order::{self, Fence, Fences, Pending, Weight};
+use crate::error::{Error, Result};
+use crate::memory::{Direction, Share, Slot};
+use crate::order::{self, Fence, Fences, Pending, Stream, Weight, Work};
 use std::sync::Arc;
 use std::time::Duration;
 
 /// A download that takes longer is left to a transfer, which can sleep.
 const PATIENCE: Duration = Duration::from_millis(1);
 
-/// After [`Begun::NeedsTransfer`], nothing has changed.
+struct Chunk {
+    slot: Slot,
+    bytes: u64,
+    passage: Passage,
+    store: Store,
+}
+
+impl Chunk {
+    /// `None` if it is too large, or there is no slot to be had.
+    #[inline]
+    fn take(regions: &Regions, bytes: u64, passage: Passage) -> Option<Self> {
+        let (heap, is_upload) = (regions.home().heap(), passage.direction == Direction::Upload);
+        (1..=heap.cell_bytes()).contains(&bytes).then_some(())?;
+        let mut share = Share::new(heap.staging(), passage.direction, bytes);
+        // Behind large ones a download would take too long.
+        let slot = (is_upload || !share.is_busy()).then(|| share.take(heap.context(), bytes))??;
+        Some(Self {
+            slot,
+            bytes,
+            passage,
+            store: store_for(bytes, heap.cell_bytes(), passage.reach, is_upload),
+        })
+    }
+
+    /// Fills or drains the slot.
+    ///
+    /// # Safety
+    /// The slot must not be on the bus.
+    #[inline]
+    unsafe fn pass(&self, move_piece: impl FnOnce(Piece) -> Result<()>) -> Result<()> {
+        let span = Span { at: 0, address: Some(self.slot.address()), bytes: self.bytes };
+        // SAFETY: the slot is this chunk's own; and the caller's promise.
+        unsafe {
+            let opened = self.passage.open(span, self.store, None).map_err(|it| self.passage.error(it))?;
+            move_piece(opened.piece)?;
+            self.passage.close(opened, None).map_err(|misfit| self.passage.error(misfit))
+        }
+    }
+
+    /// # Safety
+    /// This and the regions' memory must stay until the work is done.
+    #[inline]
+    unsafe fn work(&self, stream: &Arc<Stream>, regions: &Arc<Regions>, near: Option<Conversion>) -> Work {
+        let slot = Address::Host(self.slot.address());
+        // SAFETY: the caller's promise.
+        unsafe { chunk_work(stream, regions, self.passage.direction, near, slot, 0..self.bytes) }
+    }
+
+    fn drop_after(self, fence: Fence) {
+        order::after(Fences::from_iter([fence]), move || drop(self));
+    }
+}
+
+/// A blocking copy. After [`Begun::NeedsTransfer`], nothing has changed.
 pub fn copy_short(
     regions: &Arc<Regions>,
     direction: Direction,
@@ -32,34 +86,23 @@ pub fn copy_short(
     let accesses = regions.accesses(is_upload)?;
     // Earlier work may be a download into the very array that an upload is to read. A transfer marks
     // the target of a copy that an integer fails.
-    if !(1..=heap.cell_bytes()).contains(&bytes)
-        || regions.is_page_locked()
+    if regions.is_page_locked()
         || regions.has_work()
         || (!is_upload && !regions.iter().all(|it| it.allocation().can_have_a_read_left_behind()))
         || far.is_some_and(Conversion::can_fail)
     {
         return Ok(Begun::NeedsTransfer);
     }
-    let lane = heap.lanes().take()?;
-    take_scratch(lane.timeline(), End::of_chunk(Address::Host(0), regions, 0, direction), near)?;
-    let mut share = Share::new(heap.staging(), direction, bytes);
-    // Behind large ones a download would take too long.
-    let Some(slot) = (is_upload || !share.is_busy()).then(|| share.take(heap.context(), bytes)).flatten()
-    else {
+    let Some(chunk) = Chunk::take(regions, bytes, Passage { direction, reach, conversion: far }) else {
         return Ok(Begun::NeedsTransfer);
     };
-    let (passage, address) = (Passage { direction, reach, conversion: far }, slot.address());
-    let store = store_for(bytes, heap.cell_bytes(), reach, is_upload);
-    // SAFETY: the slot is this call's own, and is not on the bus when this runs.
-    let mut pass = Some(|| unsafe {
-        let opened = passage.open(Span { at: 0, address: Some(address), bytes }, store, None);
-        let opened = opened.map_err(|misfit| passage.error(misfit))?;
-        move_piece(opened.piece)?;
-        passage.close(opened, None).map_err(|misfit| passage.error(misfit))
-    });
-    pass.take_if(|_| is_upload).map_or(Ok(()), |fill| fill())?;
-    // SAFETY: the accesses keep the regions, and the slot is kept below, until the lane is done.
-    let work = unsafe { chunk_work(&lane, regions, direction, near, Address::Host(address), 0..bytes) };
+    let lane = heap.lanes().take()?;
+    take_scratch(lane.timeline(), End::of_chunk(Address::Host(0), regions, 0, direction), near)?;
+    let mut move_piece = Some(move_piece);
+    // SAFETY: it has not been sent.
+    move_piece.take_if(|_| is_upload).map_or(Ok(()), |fill| unsafe { chunk.pass(fill) })?;
+    // SAFETY: the accesses keep the regions, and the chunk is kept below, until the lane is done.
+    let work = unsafe { chunk.work(&lane, regions, near) };
     let has_landed = lane.submit(&accesses, Fences::new(), Weight::Short, work).and_then(|sequence| {
         Ok(lane.finish_soon(sequence)?
             || (!is_upload && lane.has_passed(sequence, PATIENCE)? && lane.take_failure().map(|()| true)?))
@@ -69,10 +112,65 @@ pub fn copy_short(
         heap.traffic.add(direction, bytes);
     }
     if matches!(has_landed, Ok(true)) {
-        return pass.map_or(Ok(()), |drain| drain()).map(|()| Begun::Done);
+        // SAFETY: it has landed.
+        return move_piece.map_or(Ok(()), |drain| unsafe { chunk.pass(drain) }).map(|()| Begun::Done);
     }
     let sequence = lane.last_queued();
-    order::after(Fences::from_iter([Fence { stream: lane.clone(), sequence }]), move || drop(slot));
+    chunk.drop_after(Fence { stream: lane.clone(), sequence });
     has_landed
         .map(|_| if is_upload { Begun::Pending(Pending::on(lane, sequence)) } else { Begun::NeedsTransfer })
+}
+
+/// A small copy on a stream that is the caller's alone, so that a kernel and its copies share one wait.
+pub struct QueuedShort {
+    /// `None` only while this is dropped.
+    chunk: Option<Chunk>,
+    fence: Fence,
+}
+
+impl QueuedShort {
+    /// An upload reads the host side now. After `None`, nothing has changed.
+    pub fn queue(
+        stream: Arc<Stream>,
+        regions: &Arc<Regions>,
+        direction: Direction,
+        reach: Reach,
+        fill: impl FnOnce(Piece) -> Result<()>,
+    ) -> Result<Option<Self>> {
+        if regions.contiguous().is_none() || !Arc::ptr_eq(stream.context(), regions.home().context()) {
+            return Err(Error::argument("A short copy needs plain memory of its stream's device"));
+        }
+        let (is_upload, bytes) = (direction == Direction::Upload, regions.bytes());
+        let accesses = regions.accesses(is_upload)?;
+        let Some(chunk) = Chunk::take(regions, bytes, Passage { direction, reach, conversion: None }) else {
+            return Ok(None);
+        };
+        if is_upload {
+            // SAFETY: it has not been sent.
+            unsafe { chunk.pass(fill) }?;
+        }
+        // SAFETY: the accesses keep the regions, and `drop` keeps the chunk, until the stream is done.
+        let work = unsafe { chunk.work(&stream, regions, None) };
+        let submitted = stream.submit(&accesses, Fences::new(), Weight::Unawaited, work);
+        let queued = Self { chunk: Some(chunk), fence: Fence { sequence: stream.last_queued(), stream } };
+        submitted?;
+        regions.home().heap().traffic.add(direction, bytes);
+        Ok(Some(queued))
+    }
+
+    /// For a download, once a wait for its stream has shown no failure.
+    pub fn drain(&self, move_piece: impl FnOnce(Piece) -> Result<()>) -> Result<()> {
+        let has_landed = self.fence.stream.has_passed(self.fence.sequence, Duration::ZERO)?;
+        let chunk = self.chunk.as_ref().filter(|_| has_landed);
+        // SAFETY: it has landed.
+        unsafe { chunk.ok_or_else(|| Error::argument("The copy has not landed"))?.pass(move_piece) }
+    }
+}
+
+impl Drop for QueuedShort {
+    fn drop(&mut self) {
+        if let Some(chunk) = self.chunk.take() {
+            chunk.drop_after(self.fence.clone());
+        }
+    }
 }

@@ -42,12 +42,15 @@ pub enum Work {
     Nothing,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Weight {
     /// Over in microseconds, so that waiting for it along with earlier work costs little.
+    #[default]
     Short,
     /// Short, and its own end will be waited for while later work runs.
     Watched,
+    /// Neither it nor earlier work will be waited for before all that follows is done.
+    Unawaited,
     Long,
 }
 
@@ -85,7 +88,7 @@ struct State {
     abandoned: BTreeMap<u64, Option<Failure>>,
     /// The accesses of the last operation, if it was long and nobody has asked for its fence.
     repeatable: Option<u64>,
-    last_is_long: bool,
+    last_weight: Weight,
     watches: BTreeMap<u64, Vec<Callback>>,
     /// Whether the dispatcher has this stream on its list.
     attended: bool,
@@ -200,7 +203,7 @@ impl Stream {
         // Work that repeats the last accesses replaces their fence, so nobody will need that one.
         let repeats =
             std::mem::replace(&mut state.repeatable, footprint).is_some_and(|last| Some(last) == footprint);
-        state.last_is_long = weight == Weight::Long;
+        let follows_awaited = std::mem::replace(&mut state.last_weight, weight) != Weight::Unawaited;
         // The usual work goes to the driver at once, and its bytes have nothing to learn from it.
         let is_usual = matches!(work, Work::Device(_))
             && after.is_empty()
@@ -213,7 +216,8 @@ impl Stream {
             effects: (!is_usual && !accesses.is_empty()).then(|| Effects::of(accesses, queued)),
             after,
             work,
-            mark_before: (weight == Weight::Long && !repeats) || sequence.is_multiple_of(MARK_EVERY),
+            mark_before: (weight == Weight::Long && follows_awaited && !repeats)
+                || sequence.is_multiple_of(MARK_EVERY),
             // Its owner may destroy or capture a borrowed stream once the work is done, so only marks are polled.
             mark_after: weight == Weight::Watched || self.timeline.is_borrowed(),
             admission,

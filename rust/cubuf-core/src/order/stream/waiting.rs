@@ -1,6 +1,6 @@
 //! Bounded waits for a stream's work.
 
-use super::Stream;
+use super::{Stream, Weight};
 use crate::error::Result;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -37,7 +37,7 @@ impl Stream {
 
     fn passes_soon(&self, sequence: u64) -> Result<bool> {
         // The signal that is spun on is itself queued, which makes a later poll a microsecond late.
-        let is_long = self.state.lock().last_is_long;
+        let is_long = self.state.lock().last_weight == Weight::Long;
         Ok(!is_long && self.timeline.spin_on_last(sequence)?)
     }
 

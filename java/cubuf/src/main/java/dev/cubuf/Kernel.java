@@ -79,8 +79,12 @@ public final class Kernel {
     module.requireUsable();
     OpenDevice device = module.device;
     try (ArrayArguments arrays = new ArrayArguments(handle, arguments)) {
-      Object[] values = arrays.upload(device);
-      device.streams.runAlone(device::newStream, queue -> launch(queue, grid, values));
+      device.streams.runAlone(
+          device::newStream,
+          queue -> {
+            launch(queue, grid, arrays.upload(device, queue));
+            arrays.queueSmallDownloads(queue);
+          });
       arrays.download();
     }
   }

@@ -84,7 +84,7 @@ class KernelRunTest {
   @OnEachDevice
   void arrayOfAnySizeHoldsTheResult(Device device) {
     Kernel scale = kernel(device, "scale");
-    for (int n : new int[] {0, 1, 512, 1_000_001}) {
+    for (int n : new int[] {0, 1, 512, 16_384, 16_385, 1_000_001}) {
       double[] values = IntStream.range(0, n).asDoubleStream().toArray();
       scale.run(Grid.covering(n), values, 2.0, n);
       assertArrayEquals(IntStream.range(0, n).mapToDouble(i -> 2.0 * i).toArray(), values);

@@ -132,7 +132,7 @@ class PlacementTest {
         Gate unused = Gate.hold(other, buffer.slice(PART - 4, 8))) {
       kernels.addInts(device.stream(), buffer.slice(0, PART - 4), 1);
       assertTrue(device.stream().synchronize(PATIENCE));
-      resultOf(device.stream().copyAsync(new byte[PART], buffer.slice(PART + 4, PART)));
+      resultOf(device.stream().copyAsync(new byte[PART - 4], buffer.slice(PART + 4, PART - 4)));
     }
     assertSent(buffer, DEVICE, DEVICE, NONE);
   }

@@ -7,6 +7,7 @@ import static dev.cubuf.testing.Checks.assertFilled;
 import static dev.cubuf.testing.Checks.eventually;
 import static dev.cubuf.testing.Checks.filled;
 import static dev.cubuf.testing.Checks.resultOf;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
@@ -99,6 +100,7 @@ class FaultInjectionTest {
     QUEUED_COPIES,
     ACTION_AND_FUTURE,
     KERNEL,
+    KERNEL_ON_ARRAYS,
     TIMED_EVENTS;
 
     void run(Device device, Runnable nextStep) {
@@ -147,6 +149,17 @@ class FaultInjectionTest {
             managed.prefetchToDevice(device.stream());
             roundTrip(managed, nextStep);
           }
+        }
+        case KERNEL_ON_ARRAYS -> {
+          byte[] small = filled(100, 1);
+          byte[] large = filled(600 * KIB, 2);
+          try (CudaModule module = device.compile("")) {
+            nextStep.run();
+            module.kernel("touch").run(Grid.blocks(1), small, large);
+          } finally {
+            assertArrayEquals(filled(100, 1), small);
+          }
+          assertArrayEquals(filled(600 * KIB, 2), large);
         }
         case FILE, QUEUED_FILE -> {
           try {

@@ -8,10 +8,11 @@ import dev.cubuf.internal.jni.Native.ReachCode;
 import dev.cubuf.internal.jvm.Telemetry;
 import dev.cubuf.internal.memory.Region;
 import dev.cubuf.internal.memory.Waiter;
+import dev.cubuf.internal.queue.WorkQueue;
 import java.util.function.LongBinaryOperator;
 
 /** Java's part in the short way for a small copy: native code calls back with its one piece. */
-final class ShortCopy implements LongBinaryOperator {
+public final class ShortCopy implements LongBinaryOperator {
   /** Native code takes no more, so asking would be wasted. */
   private static final int MOST_BYTES = 128 << 10;
 
@@ -23,12 +24,15 @@ final class ShortCopy implements LongBinaryOperator {
     this.direction = direction;
   }
 
+  private static boolean suits(HostSide side) {
+    return side.byteSize() <= MOST_BYTES
+        && side.reach() != ReachCode.SYSTEM_CALLS
+        && side.viewedRegion() == null;
+  }
+
   /** Returns false, having changed nothing, if the copy needs a {@link Transfer}. */
   static boolean attempt(HostSide side, Direction direction, Region region) {
-    if (side.byteSize() > MOST_BYTES
-        || side.reach() == ReachCode.SYSTEM_CALLS
-        || side.viewedRegion() != null
-        || Kinds.isPageLocked(region.allocation.kind)) {
+    if (!suits(side) || Kinds.isPageLocked(region.allocation.kind)) {
       return false;
     }
     region.requireUsable();
@@ -54,6 +58,24 @@ final class ShortCopy implements LongBinaryOperator {
     Waiter.awaitPending(pending, Waiter.FOREVER);
     span.finish();
     return true;
+  }
+
+  /**
+   * Queues a copy of arrays on a stream that is the caller's alone, and returns a handle for {@link
+   * Native#releaseShort}. {@link Native#NONE} means that the copy is left to the {@link Router}.
+   * Like any queued copy of a driver's, it makes no JFR event.
+   */
+  public static long queue(WorkQueue queue, HostSide side, Direction direction, Region region) {
+    if (!suits(side) || InPlaceSide.orSame(side) instanceof InPlaceSide) {
+      return Native.NONE;
+    }
+    return Native.queueShort(
+        queue.handle, region.wire(), direction.code, side.reach(), new ShortCopy(side, direction));
+  }
+
+  /** Ends a queued download, once a wait for its stream has thrown nothing. */
+  public static void drain(long queued, HostSide target) {
+    Native.drainShort(queued, new ShortCopy(target, Direction.DOWNLOAD));
   }
 
   @Override

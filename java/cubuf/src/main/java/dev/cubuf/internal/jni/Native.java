@@ -415,6 +415,13 @@ public final class Native {
   public static native long copyShort(
       long[] regions, int direction, int reach, int conversion, LongBinaryOperator mover);
 
+  public static native long queueShort(
+      long stream, long[] regions, int direction, int reach, LongBinaryOperator mover);
+
+  public static native void drainShort(long download, LongBinaryOperator mover);
+
+  public static native void releaseShort(long copy);
+
   public static native long queueTransfer(
       long stream,
       long token,

@@ -49,8 +49,10 @@ public final class Streams {
     WorkQueue queue = Objects.requireNonNullElseGet(idle.poll(), newStream);
     boolean isKept = false;
     try {
+      // Another thread may read the work's output, and be told of its failure, before the wait.
+      long since = Native.moment();
       work.accept(queue);
-      queue.synchronize(new Waiter(Waiter.FOREVER));
+      queue.synchronize(new Waiter(Waiter.FOREVER), since);
       isKept = idle.offer(queue);
     } finally {
       if (!isKept) {

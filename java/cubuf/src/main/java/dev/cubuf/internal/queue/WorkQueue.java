@@ -153,8 +153,12 @@ public final class WorkQueue {
   }
 
   public boolean synchronize(Waiter waiter) {
+    return synchronize(waiter, Native.moment());
+  }
+
+  /** Throws what has failed, unless a caller had been told by the moment {@code since}. */
+  boolean synchronize(Waiter waiter, long since) {
     ActionScope.refuseWaiting();
-    long since = Native.moment();
     long sequence = tail();
     if (!waiter.awaitFence(handle, sequence)) {
       return false;

@@ -88,10 +88,11 @@ impl Kernel {
 
     /// Refuses an array of another type. [`Value::Buffer`] stands for one that has none.
     pub fn may_write_array(&self, index: usize, element: Value) -> Result<bool> {
-        let Some(parameter) = self.parameters.get(index) else { return Ok(true) };
-        if element == Value::Buffer || parameter.takes_arrays_of().has(element) {
-            return Ok(!parameter.is_const_pointer());
+        let Some(&(elements, may_write)) = self.takes_arrays.get(index) else { return Ok(true) };
+        if element == Value::Buffer || elements.has(element) {
+            return Ok(may_write);
         }
+        let parameter = &self.parameters[index];
         let remedy = match parameter.pointee() {
             None => "check the arguments' order",
             Some((target, _)) if target.ends_with('*') => "rows go end to end, so declare a plain pointer",

@@ -25,6 +25,8 @@ pub struct Kernel {
     pub(super) parameters: Vec<Parameter>,
     /// What each parameter takes, worked out once.
     pub(super) takes: Vec<Values>,
+    /// The same for arrays, and whether it may write them.
+    pub(super) takes_arrays: Vec<(Values, bool)>,
     /// Which words of a launch's values are pointers to `const`.
     pub(super) const_words: Vec<usize>,
 }
@@ -55,6 +57,8 @@ impl Module {
         let mut parameters = stated.cloned().unwrap_or_else(|| vec![Parameter::default(); count]);
         signature::add_types(&mut parameters, name);
         let takes = parameters.iter().map(Parameter::takes).collect();
+        let takes_arrays =
+            parameters.iter().map(|it| (it.takes_arrays_of(), !it.is_const_pointer())).collect();
         let words = function
             .parameter_sizes
             .iter()
@@ -62,7 +66,15 @@ impl Module {
             .scan(0, |next, bytes| Some(std::mem::replace(next, *next + bytes.div_ceil(8))));
         let const_words =
             words.zip(&parameters).filter(|it| it.1.is_const_pointer()).map(|it| it.0).collect();
-        Ok(Kernel { module: self.clone(), name: name.into(), function, parameters, takes, const_words })
+        Ok(Kernel {
+            module: self.clone(),
+            name: name.into(),
+            function,
+            parameters,
+            takes,
+            takes_arrays,
+            const_words,
+        })
     }
 
     pub fn variable(self: &Arc<Self>, name: &str) -> Result<Allocation> {

@@ -1,4 +1,4 @@
-//! A device's stage of a transfer: chunks between their slots and the regions, on a lane of their own.
+//! A device's stage of a transfer: chunks between their slots and the regions, on lanes of their own.
 
 use super::scatter::Issuer;
 use super::stages::{End, take_scratch};
@@ -6,18 +6,25 @@ use super::{Regions, plan};
 use crate::driver::Address;
 use crate::element::Conversion;
 use crate::error::Result;
-use crate::memory::Direction;
+use crate::memory::{Direction, SLAB_CELLS};
 use crate::order::{Fence, Fences, Lane, Stream, Weight, Work};
+use smallvec::SmallVec;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
+
+/// From this size, a second lane moves one chunk across the bus while the device converts another.
+const SLABS_FOR_TWO_LANES: u64 = 4;
+const MOST_LANES: u64 = 2;
 
 pub(super) struct Bus {
     regions: Arc<Regions>,
     direction: Direction,
     /// What the device does on the way.
     conversion: Option<Conversion>,
-    lane: Lane,
+    /// They take the chunks in turn.
+    lanes: SmallVec<[Lane; MOST_LANES as usize]>,
+    sent: usize,
     has_watched_end: bool,
 }
 
@@ -56,41 +63,69 @@ pub(super) unsafe fn chunk_work(
 }
 
 impl Bus {
-    pub fn new(regions: &Arc<Regions>, direction: Direction, conversion: Option<Conversion>) -> Result<Self> {
-        let lane = regions.home().heap().lanes().take()?;
-        take_scratch(lane.timeline(), End::of_chunk(Address::Host(0), regions, 0, direction), conversion)?;
-        Ok(Self { regions: regions.clone(), direction, conversion, lane, has_watched_end: false })
+    /// `bytes` are those that will cross.
+    pub fn new(
+        regions: &Arc<Regions>,
+        direction: Direction,
+        conversion: Option<Conversion>,
+        bytes: u64,
+    ) -> Result<Self> {
+        let heap = regions.home().heap();
+        let take_lane = || {
+            let lane = heap.lanes().take()?;
+            take_scratch(
+                lane.timeline(),
+                End::of_chunk(Address::Host(0), regions, 0, direction),
+                conversion,
+            )?;
+            Ok(lane)
+        };
+        let mut lanes = SmallVec::from_iter([take_lane()?]);
+        if conversion.is_some() && bytes >= SLABS_FOR_TWO_LANES * SLAB_CELLS * heap.cell_bytes() {
+            // Without it the copy is only slower.
+            lanes.extend(take_lane().ok());
+        }
+        Ok(Self { regions: regions.clone(), direction, conversion, lanes, sent: 0, has_watched_end: false })
     }
 
-    /// Only a watched chunk can be seen to land before those after it have. Watching costs a call.
+    /// Returns the chunk's number. Only a watched chunk can be seen to land before those after it have.
+    /// Watching costs a call.
     ///
     /// # Safety
-    /// The slot, and this, must stay until [`Self::fence`] has passed.
-    pub unsafe fn send(&self, slot: Address, range: Range<u64>, is_watched: bool) -> Result<u64> {
+    /// The slot, and this, must stay until [`Self::fences`] have passed.
+    pub unsafe fn send(&mut self, slot: Address, range: Range<u64>, is_watched: bool) -> Result<u64> {
         self.regions.home().heap().traffic.add(self.direction, range.end - range.start);
+        let lane = self.sent % self.lanes.len();
+        self.sent += 1;
+        let stream = &self.lanes[lane];
         // SAFETY: the caller's promise.
-        let work =
-            unsafe { chunk_work(&self.lane, &self.regions, self.direction, self.conversion, slot, range) };
+        let work = unsafe { chunk_work(stream, &self.regions, self.direction, self.conversion, slot, range) };
         let weight = if is_watched { Weight::Watched } else { Weight::Short };
-        self.lane.submit(&[], Fences::new(), weight, work)
+        Ok(stream.submit(&[], Fences::new(), weight, work)? * MOST_LANES + lane as u64)
     }
 
-    pub fn has_landed(&self, sequence: u64) -> Result<bool> {
-        let has_landed = self.lane.has_passed(sequence, Duration::ZERO)?;
-        if has_landed {
-            self.lane.take_failure()?;
-        }
-        Ok(has_landed)
+    pub fn has_landed(&self, number: u64) -> Result<bool> {
+        has_landed(&self.lanes[(number % MOST_LANES) as usize], number / MOST_LANES)
     }
 
-    /// Like [`Self::has_landed`], but quicker to see the last chunk land if that was only just sent.
-    pub fn has_ended(&mut self, sequence: u64) -> Result<bool> {
+    /// Whether all chunks have landed. It is quicker to see that if the last was only just sent.
+    pub fn has_ended(&mut self) -> Result<bool> {
         let is_first_look = !std::mem::replace(&mut self.has_watched_end, true);
-        Ok((is_first_look && self.lane.finish_soon(sequence)?) || self.has_landed(sequence)?)
+        for lane in &self.lanes {
+            let sequence = lane.last_queued();
+            if !((is_first_look && lane.finish_soon(sequence)?) || has_landed(lane, sequence)?) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
-    /// Covers all that was sent, also a chunk that failed halfway.
-    pub fn fence(&self) -> Fence {
-        Fence { stream: self.lane.clone(), sequence: self.lane.last_queued() }
+    /// They cover all that was sent, also a chunk that failed halfway.
+    pub fn fences(&self) -> impl Iterator<Item = Fence> {
+        self.lanes.iter().map(|lane| Fence { stream: Arc::clone(lane), sequence: lane.last_queued() })
     }
+}
+
+fn has_landed(lane: &Lane, sequence: u64) -> Result<bool> {
+    Ok(lane.has_passed(sequence, Duration::ZERO)? && lane.take_failure().map(|()| true)?)
 }

@@ -76,7 +76,7 @@ impl Progress {
     fn fences(&self) -> Fences {
         match self {
             Self::Staged(ring) => ring.fences(),
-            Self::Fed(feed) => Fences::from_iter([feed.bus.fence()]),
+            Self::Fed(feed) => feed.bus.fences().collect(),
             _ => Fences::new(),
         }
     }
@@ -238,14 +238,14 @@ impl Transfer {
         } else if let Some(address) = other.as_ref().and_then(|other| bus_address(regions, other)) {
             let part_bytes = FEED_SLABS * SLAB_CELLS * heap.cell_bytes();
             Progress::Fed(Box::new(Feed::new(
-                Bus::new(regions, direction, near)?,
+                Bus::new(regions, direction, near, total)?,
                 address,
                 total,
                 part_bytes,
             )))
         } else {
-            let near = Stage::Bus(Bus::new(regions, direction, near)?);
-            let far = remote.map(|remote| Bus::new(remote, direction.reversed(), far)).transpose()?;
+            let near = Stage::Bus(Bus::new(regions, direction, near, total)?);
+            let far = remote.map(|remote| Bus::new(remote, direction.reversed(), far, total)).transpose()?;
             let far = far.map_or(Stage::Cpu, Stage::Bus);
             let (fill, drain) = if direction == Direction::Upload { (far, near) } else { (near, far) };
             let share = Share::new(heap.staging(), direction, total);
@@ -289,7 +289,7 @@ impl Transfer {
                     let is_done = unsafe { ring.pump(regions.home().context(), &self.pieces.claims) }?;
                     (is_done, ring.progress(), ring.pace.threads)
                 }
-                // SAFETY: `end` keeps the holdings until the feed's fence has passed.
+                // SAFETY: `end` keeps the holdings until the feed's fences have passed.
                 Progress::Fed(feed) => (unsafe { feed.pump() }?, feed.landed, 1),
                 Progress::Done => (true, self.crossing.bytes, 1),
             };

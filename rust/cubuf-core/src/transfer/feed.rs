@@ -27,7 +27,7 @@ impl Feed {
     /// Returns whether all has landed.
     ///
     /// # Safety
-    /// This, and the other side's memory, must stay until the bus's fence has passed.
+    /// This, and the other side's memory, must stay until the bus's fences have passed.
     pub unsafe fn pump(&mut self) -> Result<bool> {
         while self.under_way.len() < PARTS_UNDER_WAY && self.sent < self.total {
             let end = self.total.min(self.sent + self.part_bytes);

@@ -69,7 +69,7 @@ impl Ring {
         while let Some(chunk) = self.chunks.get(self.draining) {
             let is_filled = match &mut self.fill {
                 Stage::Cpu => pieces.moved_bytes(chunk.sequence) == chunk.end - chunk.at,
-                Stage::Bus(bus) if chunk.end - chunk.at == self.total => bus.has_ended(chunk.sequence)?,
+                Stage::Bus(bus) if chunk.end - chunk.at == self.total => bus.has_ended()?,
                 Stage::Bus(bus) => bus.has_landed(chunk.sequence)?,
             };
             if !is_filled {
@@ -83,7 +83,9 @@ impl Ring {
             // Its landing matters only if its slot will be needed again.
             let is_watched = chunk.at + window < self.total || self.chunks.len() == MOST_SPANS;
             // SAFETY: the caller's promise.
-            unsafe { begin(&self.drain, &mut self.chunks[self.draining], is_watched, pieces, &self.pace) }?;
+            unsafe {
+                begin(&mut self.drain, &mut self.chunks[self.draining], is_watched, pieces, &self.pace)
+            }?;
             self.draining += 1;
         }
         Ok(())
@@ -95,7 +97,11 @@ impl Ring {
             let count = match &mut self.drain {
                 Stage::Cpu => usize::from(pieces.moved_bytes(oldest.sequence) == oldest.end - oldest.at),
                 Stage::Bus(bus) if all_draining && self.opened_to == self.total => {
-                    if bus.has_ended(self.chunks[self.draining - 1].sequence)? { self.draining } else { 0 }
+                    if bus.has_ended()? {
+                        self.draining
+                    } else {
+                        0
+                    }
                 }
                 Stage::Bus(bus) => {
                     usize::from((oldest.is_watched || all_draining) && bus.has_landed(oldest.sequence)?)
@@ -133,7 +139,7 @@ impl Ring {
             self.chunks.push(Chunk { at, end: at + bytes, slot, sequence: 0, is_watched: false });
             let (newest, is_watched) = (self.chunks.len() - 1, self.opened_to < self.total);
             // SAFETY: the caller's promise.
-            unsafe { begin(&self.fill, &mut self.chunks[newest], is_watched, pieces, &self.pace) }?;
+            unsafe { begin(&mut self.fill, &mut self.chunks[newest], is_watched, pieces, &self.pace) }?;
         }
         Ok(())
     }
@@ -142,7 +148,8 @@ impl Ring {
     pub fn fences(&self) -> Fences {
         let stages = [&self.fill, &self.drain].into_iter().filter(|_| !self.chunks.is_empty());
         stages
-            .filter_map(|stage| if let Stage::Bus(bus) = stage { Some(bus.fence()) } else { None })
+            .filter_map(|stage| if let Stage::Bus(bus) = stage { Some(bus.fences()) } else { None })
+            .flatten()
             .collect()
     }
 }
@@ -150,7 +157,7 @@ impl Ring {
 /// # Safety
 /// The chunk's slot must stay until the stage is done with it.
 unsafe fn begin(
-    stage: &Stage,
+    stage: &mut Stage,
     chunk: &mut Chunk,
     is_watched: bool,
     pieces: &Claims,

@@ -38,6 +38,9 @@ pub(super) struct Runs<'a> {
     regions: &'a [(u64, Region)],
     /// That region's first row, or all of it if it is contiguous.
     first: Run,
+    /// Its chosen rows, or none, and their pitch.
+    picks: &'a [u32],
+    pitch: u64,
     rows: u64,
     row: u64,
     /// The bytes of that row that are not wanted.
@@ -49,7 +52,8 @@ impl<'a> Runs<'a> {
     /// Starts `skipped` bytes into the first region. The regions must hold `bytes` from there on.
     pub fn new(regions: &'a [(u64, Region)], skipped: u64, bytes: u64) -> Self {
         let first = Run { address: Address::Host(0), device: 0, bytes: 0, owner: 0 };
-        let mut runs = Self { regions, first, rows: 0, row: 0, skipped: 0, left: bytes };
+        let mut runs =
+            Self { regions, first, picks: &[], pitch: 0, rows: 0, row: 0, skipped: 0, left: bytes };
         if bytes > 0 {
             runs.enter();
             (runs.row, runs.skipped) = (skipped / runs.first.bytes, skipped % runs.first.bytes);
@@ -65,6 +69,8 @@ impl<'a> Runs<'a> {
         }
         let region = &self.regions[0].1;
         (self.rows, self.row) = (region.run_count(), 0);
+        self.picks = region.picks.as_ref().map_or(&[], |picks| &picks.rows);
+        self.pitch = region.side.place.pitch;
         self.first = Run {
             address: region.side.place.address,
             device: region.allocation().block().device + region.offset(),
@@ -86,12 +92,14 @@ impl Iterator for Runs<'_> {
             self.regions = &self.regions[1..];
             self.enter();
         }
-        let Region { side, picks, .. } = &self.regions[0].1;
         let skipped = std::mem::take(&mut self.skipped);
         let offset = skipped
-            + match picks {
-                Some(picks) => u64::from(picks.rows[self.row as usize]) * side.place.pitch,
-                None => side.place.offset_of(0, self.row % side.extent.rows, self.row / side.extent.rows),
+            + match self.picks.get(self.row as usize) {
+                Some(&pick) => u64::from(pick) * self.pitch,
+                None => {
+                    let side = &self.regions[0].1.side;
+                    side.place.offset_of(0, self.row % side.extent.rows, self.row / side.extent.rows)
+                }
             };
         let bytes = self.left.min(self.first.bytes - skipped);
         (self.row, self.left) = (self.row + 1, self.left - bytes);

@@ -15,6 +15,8 @@ pub(super) const LARGE_RUN_BYTES: u64 = 1 << 20;
 const FEWEST_FOR_THE_KERNEL: usize = 3;
 /// These fit in a cell of staging memory. The device starts on them while the next are listed.
 const MOVES_IN_A_TABLE: usize = 5 << 10;
+/// The bus idles until the first table goes. This much keeps it busy while a full one is listed.
+const BYTES_IN_THE_FIRST_TABLE: u64 = 6 << 20;
 /// A driver takes a small table at the call, but makes the caller wait once it holds 4 MB of them.
 const MOST_BYTES_TO_WRITE: usize = 4 << 10;
 
@@ -30,6 +32,8 @@ struct Batch<'a> {
     table: Table,
     moves: Vec<Move>,
     bytes: u64,
+    /// What they may add up to before they go.
+    most_bytes: u64,
     crosses_bus: bool,
     /// What tables are sent from.
     slots: Vec<Slot>,
@@ -63,8 +67,15 @@ impl Issuer {
         is_mapped: bool,
     ) -> Result<()> {
         let table = if is_mapped { Table::NotYet(SmallVec::new()) } else { Table::Unavailable };
-        let mut batch =
-            Batch { issuer: self, table, moves: Vec::new(), bytes: 0, crosses_bus: false, slots: Vec::new() };
+        let mut batch = Batch {
+            issuer: self,
+            table,
+            moves: Vec::new(),
+            bytes: 0,
+            most_bytes: BYTES_IN_THE_FIRST_TABLE,
+            crosses_bus: false,
+            slots: Vec::new(),
+        };
         // SAFETY: the caller's promise.
         let outcome = unsafe { batch.add_all(sources, targets).and_then(|()| batch.launch()) };
         let slots = batch.slots;
@@ -110,7 +121,11 @@ impl Batch<'_> {
                 return self.add_otherwise(from, to);
             }
             self.list(from, to);
-            if self.moves.len() >= MOVES_IN_A_TABLE { self.launch() } else { Ok(()) }
+            if self.moves.len() >= MOVES_IN_A_TABLE || self.bytes >= self.most_bytes {
+                self.launch()
+            } else {
+                Ok(())
+            }
         }
     }
 
@@ -137,6 +152,7 @@ impl Batch<'_> {
             first.push((from, to));
             return Ok(());
         }
+        self.moves.reserve(MOVES_IN_A_TABLE);
         let mut all = std::mem::take(first).into_iter().chain([(from, to)]);
         self.table = timeline.scratch(ScratchUse::Table).map_or(Table::Unavailable, Table::At);
         // SAFETY: the caller's promise.
@@ -147,6 +163,7 @@ impl Batch<'_> {
     #[inline(never)]
     unsafe fn launch(&mut self) -> Result<()> {
         let timeline = self.issuer.timeline();
+        self.most_bytes = u64::MAX;
         // SAFETY: the caller's promise; scratch memory is larger than a table, and lasts as long as the work.
         unsafe {
             match self.table {

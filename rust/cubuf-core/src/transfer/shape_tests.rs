@@ -236,7 +236,7 @@ proptest! {
 /// More bytes than scratch memory holds, more pieces than one table does, and pieces for the copy engines.
 #[test]
 fn large_selections_are_filled_copied_and_converted_in_steps() {
-    for (columns, rows) in [(36, 30_001), (MIB / 2 + 3, 3)] {
+    for (columns, rows) in [(36, 30_001), (4096, 401), (MIB / 2 + 3, 3)] {
         let (heap, halving) = (heap(64 * MIB), between(Element::Float32, Element::Float16));
         let [pinned, device, halves] = [(Space::Pinned, 4), (Space::Device, 4), (Space::Device, 2)]
             .map(|(space, size)| Memory::new(&heap, (Form::Picked, [space; 2], 1), size, columns, rows));
@@ -279,13 +279,15 @@ fn a_source_may_repeat_but_no_byte_is_written_twice_or_read_and_written() {
 
 #[test]
 fn a_fault_at_any_call_gives_the_right_elements_or_an_error_and_leaves_nothing() {
-    let (widening, bytes) = (between(Element::Uint8, Element::Float32), numbered(400));
-    for fault in [code::INVALID_VALUE, code::OUT_OF_MEMORY, code::ILLEGAL_ADDRESS] {
-        let mut errors = 0;
+    let widening = between(Element::Uint8, Element::Float32);
+    let faults = [code::INVALID_VALUE, code::OUT_OF_MEMORY, code::ILLEGAL_ADDRESS];
+    // The wider rows make a copy that is long enough for two lanes.
+    for (fault, columns) in faults.into_iter().flat_map(|fault| [(fault, 2), (fault, 42)]) {
+        let (mut errors, bytes) = (0, numbered(200 * columns));
         for call in 0.. {
             let heap = heap(MIB);
             let [device, pinned] = [Space::Device, Space::Pinned]
-                .map(|it| Memory::new(&heap, (Form::Picked, [it; 2], 0), 4, 2, 200));
+                .map(|it| Memory::new(&heap, (Form::Picked, [it; 2], 0), 4, columns, 200));
             let planned = host_of(&heap).calls_made() + call;
             host_of(&heap).fail_call(call, fault);
             let outcome = device

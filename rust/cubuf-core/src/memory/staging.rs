@@ -24,6 +24,7 @@ const WINDOW_SLABS: usize = 10;
 const LEAST_WINDOW_CELLS: u64 = 2 * SLAB_CELLS;
 /// A slab that is only wanted for moving on is pinned once this many slabs' worth has paid for it.
 const SLABS_TO_EARN_ONE: u64 = 8;
+const CHUNKS_TO_BE_ALONE: u32 = 8;
 
 static RESERVED: AtomicU64 = AtomicU64::new(0);
 static POOLS: Mutex<Vec<Weak<Staging>>> = Mutex::new(Vec::new());
@@ -56,7 +57,7 @@ struct Slab {
 impl Slab {
     fn pin(context: &Arc<Context>, bytes: u64) -> Option<Self> {
         let within_budget = |reserved| Some(reserved + bytes).filter(|&sum| sum <= MOST_BYTES);
-        RESERVED.fetch_update(Relaxed, Relaxed, within_budget).inspect_err(|_| free_an_idle_slab()).ok()?;
+        RESERVED.fetch_update(Relaxed, Relaxed, within_budget).inspect_err(|_| free_idle_slabs()).ok()?;
         let pinned = context.call("pin staging memory", |driver| driver.allocate(Space::Pinned, bytes));
         let block = pinned.inspect_err(|error| {
             log::debug!("{error}");
@@ -78,10 +79,16 @@ impl Drop for Slab {
 }
 
 /// So that pools which were busy once cannot keep the whole budget from one that is busy now.
-fn free_an_idle_slab() {
+fn free_idle_slabs() {
     let pools: Vec<_> = POOLS.lock().iter().filter_map(Weak::upgrade).collect();
     let unused = pools.iter().flat_map(|pool| &pool.shelves).filter(|shelf| shelf.users.load(Relaxed) == 0);
-    drop(unused.filter_map(|shelf| shelf.cells.lock().slabs.pop_if(|slab| slab.taken == 0)).next());
+    let spare = |shelf: &Shelf| {
+        let slabs = &mut shelf.cells.lock().slabs;
+        // All that a crowd has left beyond the window, or else one.
+        let count = slabs.len().saturating_sub(WINDOW_SLABS).max(1);
+        std::iter::from_fn(|| slabs.pop_if(|slab| slab.taken == 0)).take(count).collect::<Vec<_>>()
+    };
+    drop(unused.map(spare).find(|slabs| !slabs.is_empty()));
 }
 
 #[derive(Default)]
@@ -124,6 +131,8 @@ struct Shelf {
     cells: Mutex<Cells>,
     /// The transfers that are larger than a cell.
     users: AtomicU64,
+    /// The chunks that have been sent from it.
+    sent: AtomicU64,
 }
 
 /// One for the GPUs of each NUMA node, since pinned memory is portable, and one for each host device.
@@ -156,12 +165,17 @@ pub struct Share {
     is_large: bool,
     /// Asking for every chunk would make a slow copy slower still.
     was_refused: bool,
+    /// The shelf's count after this transfer's last chunk.
+    last_sent: u64,
+    /// How many more of its chunks must follow one another before it counts as alone.
+    contested_for: u32,
 }
 
 impl Share {
     pub fn new(pool: Arc<Staging>, direction: Direction, bytes: u64) -> Self {
         let is_large = bytes > pool.cell_bytes;
-        let share = Self { pool, direction, is_large, was_refused: false };
+        let last_sent = pool.shelves[direction as usize].sent.load(Relaxed);
+        let share = Self { pool, direction, is_large, was_refused: false, last_sent, contested_for: 0 };
         if is_large {
             share.shelf().users.fetch_add(1, Relaxed);
         }
@@ -175,6 +189,17 @@ impl Share {
     /// Whether large transfers are under way in this direction.
     pub fn is_busy(&self) -> bool {
         self.shelf().users.load(Relaxed) > 0
+    }
+
+    pub fn note_sent(&mut self) {
+        let before = self.shelf().sent.fetch_add(1, Relaxed);
+        let is_next = std::mem::replace(&mut self.last_sent, before + 1) == before;
+        self.contested_for = if is_next { self.contested_for.saturating_sub(1) } else { CHUNKS_TO_BE_ALONE };
+    }
+
+    /// Whether others have sent chunks lately. One that stands still does not count.
+    pub fn is_contested(&self) -> bool {
+        self.contested_for > 0
     }
 
     /// How much this transfer should have under way now.

@@ -329,6 +329,26 @@ fn transfers_that_stand_still_hold_up_no_other() {
 }
 
 #[test]
+fn uploads_that_meet_send_a_chunk_at_a_time_and_one_alone_sends_its_window() {
+    let heap = heap(16 * MIB);
+    let layouts = [(); 2].map(|()| Layout::new(&heap, Space::Device, &[Shape::linear(LONG)]));
+    let busy = host_of(&heap).stand_still();
+    let [first, second] = layouts.each_ref().map(|it| queue(it, Upload, Reach::Native, 8).unwrap());
+    assert!(first.start(SPIN).unwrap() && second.start(SPIN).unwrap());
+    let sent_by = |transfer: &Transfer| {
+        std::iter::repeat_with(|| transfer.lead(SPIN).unwrap()).find(|it| it.piece.is_none()).unwrap().moved
+    };
+    let slab = crate::memory::SLAB_CELLS * heap.cell_bytes();
+    assert_eq!([sent_by(&first), sent_by(&second)], [5 * slab, slab]);
+    drop(busy);
+    for transfer in [first, second] {
+        while !transfer.lead(SPIN).unwrap().is_done {}
+    }
+    drop(layouts);
+    assert_nothing_is_left(&heap);
+}
+
+#[test]
 fn a_piece_that_was_not_moved_never_reaches_the_device() {
     let heap = heap(MIB);
     let layout = Layout::new(&heap, Space::Device, &[Shape::linear(LONG)]);

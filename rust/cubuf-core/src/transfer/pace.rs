@@ -9,7 +9,7 @@ use std::ops::Range;
 
 /// Each chunk costs the bus some microseconds, but it idles during the first or the last one.
 const FEWEST_CHUNKS: u64 = 8;
-const FEWEST_CHUNKS_IN_WINDOW: u64 = 4;
+const FEWEST_CHUNKS_IN_WINDOW: u64 = 2;
 /// A thread leaves only after this many chunks that did not need it, since waking it again is slow.
 const CALM_CHUNKS: u32 = 2;
 /// A copy of this many slabs is long enough for the shared cache to pay, and for threads to leave.

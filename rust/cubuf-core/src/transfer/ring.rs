@@ -65,8 +65,17 @@ impl Ring {
         Ok(self.start_of(0) == self.total)
     }
 
+    /// A bus does all that one stream has queued before it turns to another, down to the chunk that is
+    /// still in its core's own cache. So uploads that meet send one chunk at a time, while it is watched.
+    fn must_take_turns(&self) -> bool {
+        self.share.is_contested() && self.draining > 0 && self.chunks[0].is_watched
+    }
+
     unsafe fn hand_over(&mut self, pieces: &Claims, window: u64) -> Result<()> {
         while let Some(chunk) = self.chunks.get(self.draining) {
+            if self.must_take_turns() {
+                break;
+            }
             let is_filled = match &mut self.fill {
                 Stage::Cpu => pieces.moved_bytes(chunk.sequence) == chunk.end - chunk.at,
                 Stage::Bus(bus) if chunk.end - chunk.at == self.total => bus.has_ended()?,
@@ -87,6 +96,9 @@ impl Ring {
                 begin(&mut self.drain, &mut self.chunks[self.draining], is_watched, pieces, &self.pace)
             }?;
             self.draining += 1;
+            if matches!(self.fill, Stage::Cpu) {
+                self.share.note_sent();
+            }
         }
         Ok(())
     }

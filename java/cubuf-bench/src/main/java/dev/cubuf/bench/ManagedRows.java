@@ -55,7 +55,7 @@ final class ManagedRows {
               trial.enter(Role.PEER, () -> byPeersView(rig, trial));
             },
             Target.timesPeer(1.5),
-            Target.percentOf(UNPLACED, 150)),
+            Target.percentOf(UNPLACED, 100).allowingNoise()),
         Row.of(
             "managed.element",
             "A launch on 256 MiB of managed memory, and one element read",

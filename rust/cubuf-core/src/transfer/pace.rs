@@ -34,11 +34,11 @@ pub(super) fn store_for(total: u64, cell: u64, reach: Reach, bus_reads_next: boo
 
 /// The bytes of an upload that should stay in the caches. The bus is fastest on the shared one, and a
 /// chunk gets there if later ones push it out of the cores' own while it waits in a long queue.
-/// Nothing follows the last chunks, so those are streamed.
+/// Nothing follows the last chunk, so that is streamed.
 pub(super) fn cached_part(total: u64, cell: u64, threads: u32) -> Range<u64> {
     let slab = SLAB_CELLS * cell;
     if threads >= THREADS_FOR_THE_SHARED_CACHE && total >= LONG_SLABS * slab {
-        0..total - 2 * slab
+        0..total - slab
     } else {
         0..0
     }

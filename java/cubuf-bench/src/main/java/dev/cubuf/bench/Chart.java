@@ -9,14 +9,14 @@ final class Chart {
   private static final Set<String> SHOWN =
       Set.of(
           "pinned.1g.up",
-          "pinned.1g.down",
           "array.1g.up",
           "array.1g.down",
           "array.16m.up",
-          "array.16m.down",
-          "nio.1g.up",
           "rows.up",
           "pitched.100",
+          "scatter.4k.10k.up",
+          "convert.f16.up",
+          "list.up",
           "pipeline",
           "file");
   private static final List<Role> ROLES = List.of(Role.CUBUF, Role.PEER, Role.TUNED, Role.LIMIT);

@@ -47,7 +47,7 @@ final class DocsCommand implements Callable<Integer> {
                 + " method, and\n"
                 + "[Performance]("
                 + page.getFileName()
-                + ") says which code ran.\n");
+                + ") the causes of what is missed.\n");
     for (Path run : runs) {
       Report report = Report.read(run);
       if (!report.fullSize()) {

@@ -11,10 +11,9 @@ import org.jspecify.annotations.Nullable;
 final class Markdown {
   private static final Set<String> MAIN_ROWS =
       Set.of(
-          "pinned.1g.up",
           "array.1g.up",
           "array.1g.down",
-          "array.16m.up",
+          "inplace.1g.up",
           "array.1m.up",
           "array.4k.up",
           "fourcores.256m.up",
@@ -22,8 +21,8 @@ final class Markdown {
           "convert.f16.up",
           "list.up",
           "scatter.4k.10k.up",
-          "alloc.view",
-          "queue.kernel",
+          "run.1m",
+          "replay.request",
           "pipeline",
           "file");
 

@@ -13,7 +13,7 @@ use crate::driver::Address;
 use crate::element::Conversion;
 use crate::error::{Error, Result};
 use crate::memory::{Direction, Share, Slot};
-use crate::order::{self, Fence, Fences, Pending, Stream, Weight, Work};
+use crate::order::{self, Contents, Effect, Fence, Fences, Pending, Stream, Weight, Work};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -126,6 +126,9 @@ pub struct QueuedShort {
     /// `None` only while this is dropped.
     chunk: Option<Chunk>,
     fence: Fence,
+    /// The device's side.
+    contents: Arc<Contents>,
+    effect: Effect,
 }
 
 impl QueuedShort {
@@ -152,7 +155,12 @@ impl QueuedShort {
         // SAFETY: the accesses keep the regions, and `drop` keeps the chunk, until the stream is done.
         let work = unsafe { chunk.work(&stream, regions, None) };
         let submitted = stream.submit(&accesses, Fences::new(), Weight::Unawaited, work);
-        let queued = Self { chunk: Some(chunk), fence: Fence { sequence: stream.last_queued(), stream } };
+        let queued = Self {
+            chunk: Some(chunk),
+            fence: Fence { sequence: stream.last_queued(), stream },
+            contents: accesses[0].resource.contents().clone(),
+            effect: accesses[0].effect.clone(),
+        };
         submitted?;
         regions.home().heap().traffic.add(direction, bytes);
         Ok(Some(queued))
@@ -161,6 +169,8 @@ impl QueuedShort {
     /// For a download, once a wait for its stream has shown no failure.
     pub fn drain(&self, move_piece: impl FnOnce(Piece) -> Result<()>) -> Result<()> {
         let has_landed = self.fence.stream.has_passed(self.fence.sequence, Duration::ZERO)?;
+        // The log can drop a failure before the wait looks, and a skipped download leaves another copy's bytes.
+        self.contents.require_unspoiled(&self.effect)?;
         let chunk = self.chunk.as_ref().filter(|_| has_landed);
         // SAFETY: it has landed.
         unsafe { chunk.ok_or_else(|| Error::argument("The copy has not landed"))?.pass(move_piece) }

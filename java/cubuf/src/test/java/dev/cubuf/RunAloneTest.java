@@ -1,13 +1,27 @@
 package dev.cubuf;
 
+import static dev.cubuf.testing.Checks.assertRefused;
+import static dev.cubuf.testing.Checks.filled;
+import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
+import dev.cubuf.internal.copy.ArraySequence;
+import dev.cubuf.internal.copy.ArraysSide;
+import dev.cubuf.internal.copy.Direction;
+import dev.cubuf.internal.copy.HostSide;
+import dev.cubuf.internal.copy.ShortCopy;
+import dev.cubuf.internal.jni.Native;
+import dev.cubuf.internal.memory.Waiter;
 import dev.cubuf.internal.queue.WorkQueue;
 import dev.cubuf.testing.OnEachDevice;
 import java.util.function.Consumer;
+import org.junit.jupiter.api.Test;
 
-/** The wait of {@link Kernel#run}, with another reader placed between the launch and the wait. */
+/**
+ * The wait of {@link Kernel#run}, with what other threads do placed between the launch and the
+ * wait.
+ */
 class RunAloneTest {
   @OnEachDevice
   void throwsAFailureThatAReaderHasHadFirst(Device device) {
@@ -32,6 +46,62 @@ class RunAloneTest {
           assertThrows(
               ArithmeticException.class,
               () -> device.open.streams.runAlone(device.open::newStream, work)));
+    }
+  }
+
+  @Test
+  void skippedDownloadStaysOutOfTheArrayIfACloseTakesTheFailure() {
+    Device device = Device.builder().host().open();
+    assertRefused(
+        IllegalStateException.class,
+        () ->
+            failAndDownload(
+                device, output -> assertThrows(ArithmeticException.class, device::close)),
+        "closed");
+  }
+
+  @Test
+  void skippedDownloadStaysOutOfTheArrayIfTheLogHasDroppedTheFailure() {
+    try (Device device = Device.builder().host().open()) {
+      Consumer<DeviceBuffer> readAndFloodTheLog =
+          output -> {
+            assertThrows(ArithmeticException.class, output::toByteArray);
+            for (int i = 0; i < 300; i++) {
+              device.stream().enqueue(failing("another"));
+            }
+            assertThrows(ArithmeticException.class, device.stream()::synchronize);
+          };
+      assertRefused(
+          ArithmeticException.class, () -> failAndDownload(device, readAndFloodTheLog), "planted");
+    }
+  }
+
+  private static Runnable failing(String message) {
+    return () -> {
+      throw new ArithmeticException(message);
+    };
+  }
+
+  /** The steps of a run whose kernel fails, with a slot that still holds an earlier download. */
+  private static void failAndDownload(Device device, Consumer<DeviceBuffer> beforeTheWait) {
+    DeviceBuffer output = device.upload(filled(8, 7));
+    assertArrayEquals(filled(8, 7), output.toByteArray());
+    byte[] array = new byte[8];
+    HostSide side = ArraysSide.of(ArraySequence.of(array), false, Direction.DOWNLOAD);
+    long[] download = {Native.NONE};
+    try {
+      device.open.streams.runAlone(
+          device.open::newStream,
+          queue -> {
+            new CudaStream(queue, false).enqueue(failing("planted"), output);
+            download[0] = ShortCopy.queue(queue, side, Direction.DOWNLOAD, Facades.region(output));
+            new Waiter(Waiter.FOREVER).awaitFence(queue.handle, queue.tail());
+            beforeTheWait.accept(output);
+          });
+      ShortCopy.drain(download[0], side);
+    } finally {
+      Native.releaseShort(download[0]);
+      assertArrayEquals(new byte[8], array);
     }
   }
 }

@@ -53,6 +53,8 @@ public final class Streams {
       long since = Native.moment();
       work.accept(queue);
       queue.synchronize(new Waiter(Waiter.FOREVER), since);
+      // A device that closes forgets its failures, so the wait may have missed one.
+      queue.heap.requireOpen();
       isKept = idle.offer(queue);
     } finally {
       if (!isKept) {

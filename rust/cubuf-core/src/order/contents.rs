@@ -154,6 +154,11 @@ impl Contents {
         })
     }
 
+    /// Fails if a read would find the bytes of failed work, whoever has been told of that.
+    pub(crate) fn require_unspoiled(&self, read: &Effect) -> crate::Result<()> {
+        self.spoiler(read, Moment(0)).map_or(Ok(()), |failure| Err(failure.to_error()))
+    }
+
     pub(super) fn succeed(&self, effect: &Effect) {
         if !matches!(effect.mode, Mode::Overwrite | Mode::Zero) {
             return;

@@ -180,9 +180,11 @@ impl FailureLog {
         if entries.all.len() >= entries.sweep_at.max(FEWEST_TO_SWEEP) {
             // What was told since the last sweep stays, for the waits that began before it was.
             let told_by = Moment(std::mem::replace(&mut entries.last_sweep, Moment::now().0));
-            entries.all.retain(|key, it| {
-                it.is_news_to(key.0, told_by)
-                    && (it.stream.strong_count() > 0 || !it.failure.was_told_by(told_by))
+            // So does a live stream's last, for a wait that began earlier still.
+            let last: BTreeMap<u64, u64> = entries.all.keys().copied().collect();
+            entries.all.retain(|&(stream, sequence), it| match it.stream.strong_count() {
+                0 => it.is_news_to(stream, told_by) && !it.failure.was_told_by(told_by),
+                _ => it.is_news_to(stream, told_by) || last[&stream] == sequence,
             });
             entries.sweep_at = entries.all.len() * 3 / 2;
         }

@@ -37,11 +37,7 @@ pub(super) fn store_for(total: u64, cell: u64, reach: Reach, bus_reads_next: boo
 /// Nothing follows the last chunk, so that is streamed.
 pub(super) fn cached_part(total: u64, cell: u64, threads: u32) -> Range<u64> {
     let slab = SLAB_CELLS * cell;
-    if threads >= THREADS_FOR_THE_SHARED_CACHE && total >= LONG_SLABS * slab {
-        0..total - slab
-    } else {
-        0..0
-    }
+    if threads >= THREADS_FOR_THE_SHARED_CACHE && total >= LONG_SLABS * slab { 0..total - slab } else { 0..0 }
 }
 
 pub(super) struct Pace {

@@ -2,7 +2,6 @@
 
 use super::{Stream, Weight};
 use crate::error::Result;
-use crate::order::{Contents, Effect, Moment};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -54,13 +53,6 @@ impl Stream {
             drop(state);
             self.context().check().and(turn)
         })
-    }
-}
-
-impl Contents {
-    /// Fails if a read would find the bytes of failed work, whoever has been told of that.
-    pub(crate) fn require_unspoiled(&self, read: &Effect) -> Result<()> {
-        self.spoiler(read, Moment(0)).map_or(Ok(()), |failure| Err(failure.to_error()))
     }
 }
 

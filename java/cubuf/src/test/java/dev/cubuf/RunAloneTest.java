@@ -3,7 +3,6 @@ package dev.cubuf;
 import static dev.cubuf.testing.Checks.assertRefused;
 import static dev.cubuf.testing.Checks.filled;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
-import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.cubuf.internal.copy.ArraySequence;
@@ -25,27 +24,17 @@ import org.junit.jupiter.api.Test;
 class RunAloneTest {
   @OnEachDevice
   void throwsAFailureThatAReaderHasHadFirst(Device device) {
-    ArithmeticException planted = new ArithmeticException("planted");
-    Runnable failing =
-        () -> {
-          throw planted;
-        };
     try (PinnedBuffer output = device.allocatePinned(8)) {
       Consumer<WorkQueue> work =
           queue -> {
-            new CudaStream(queue, false).enqueue(failing, output);
-            try {
-              output.await();
-            } catch (ArithmeticException told) {
-              return;
-            }
-            throw new AssertionError("The reader was not told");
+            new CudaStream(queue, false).enqueue(failing("planted"), output);
+            assertThrows(ArithmeticException.class, output::await);
+            floodTheLog(device);
           };
-      assertSame(
-          planted,
-          assertThrows(
-              ArithmeticException.class,
-              () -> device.open.streams.runAlone(device.open::newStream, work)));
+      assertRefused(
+          ArithmeticException.class,
+          () -> device.open.streams.runAlone(device.open::newStream, work),
+          "planted");
     }
   }
 
@@ -61,19 +50,23 @@ class RunAloneTest {
   }
 
   @Test
-  void skippedDownloadStaysOutOfTheArrayIfTheLogHasDroppedTheFailure() {
+  void skippedDownloadStaysOutOfTheArrayIfAReaderHasHadTheFailure() {
     try (Device device = Device.builder().host().open()) {
       Consumer<DeviceBuffer> readAndFloodTheLog =
           output -> {
             assertThrows(ArithmeticException.class, output::toByteArray);
-            for (int i = 0; i < 300; i++) {
-              device.stream().enqueue(failing("another"));
-            }
-            assertThrows(ArithmeticException.class, device.stream()::synchronize);
+            floodTheLog(device);
           };
       assertRefused(
           ArithmeticException.class, () -> failAndDownload(device, readAndFloodTheLog), "planted");
     }
+  }
+
+  private static void floodTheLog(Device device) {
+    for (int i = 0; i < 300; i++) {
+      device.stream().enqueue(failing("another"));
+    }
+    assertThrows(ArithmeticException.class, device.stream()::synchronize);
   }
 
   private static Runnable failing(String message) {

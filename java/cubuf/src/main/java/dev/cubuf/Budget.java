@@ -79,8 +79,8 @@ public final class Budget implements AutoCloseable {
 
   /** Like {@link Device#tryAllocate}. The result is empty unless both limits have room. */
   public Optional<DeviceBuffer> tryAllocate(long byteSize) {
-    return Attempt.allocate(device.heap, allotment, byteSize)
-        .map(whole -> new DeviceBuffer(device.zeroIfAsked(whole)));
+    return Attempt.allocate(
+        device.heap, allotment, byteSize, whole -> new DeviceBuffer(device.zeroIfAsked(whole)));
   }
 
   /** Like {@link Device#allocatePitched(long, long)}. */
@@ -159,8 +159,9 @@ public final class Budget implements AutoCloseable {
   }
 
   private PitchedBuffer pitched(Shape shape, long timeoutNanos) {
-    Region whole = region(shape.layerPitch() * shape.layers(), timeoutNanos);
-    return new PitchedBuffer(Allocator.pitched(whole, shape));
+    long byteSize = shape.layerPitch() * shape.layers();
+    // In one expression, so that a full heap refuses the buffer before there is memory to lose.
+    return new PitchedBuffer(Allocator.pitched(region(byteSize, timeoutNanos), shape));
   }
 
   private Region region(long byteSize, long timeoutNanos) {

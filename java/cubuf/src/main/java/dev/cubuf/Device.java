@@ -197,8 +197,8 @@ public final class Device implements AutoCloseable {
    * for the zeros.
    */
   public Optional<DeviceBuffer> tryAllocate(long byteSize) {
-    return Attempt.allocate(open.heap, null, byteSize)
-        .map(whole -> new DeviceBuffer(open.zeroIfAsked(whole)));
+    return Attempt.allocate(
+        open.heap, null, byteSize, whole -> new DeviceBuffer(open.zeroIfAsked(whole)));
   }
 
   /**
@@ -350,15 +350,16 @@ public final class Device implements AutoCloseable {
   /** Allocates layers of padded rows on the GPU. */
   public PitchedBuffer allocatePitched(long rowBytes, long rows, long layers) {
     Shape shape = Shape.padded(rowBytes, rows, layers);
-    Region whole = open.allocate(MemoryKind.DEVICE, shape.layerPitch() * layers);
-    return new PitchedBuffer(Allocator.pitched(whole, shape));
+    return new PitchedBuffer(
+        Allocator.pitched(open.allocate(MemoryKind.DEVICE, shape.layerPitch() * layers), shape));
   }
 
   /** The waiting form, like {@link #allocate(long, Duration)}. */
   public PitchedBuffer allocatePitched(long rowBytes, long rows, long layers, Duration timeout) {
     Shape shape = Shape.padded(rowBytes, rows, layers);
-    Region whole = open.allocate(MemoryKind.DEVICE, shape.layerPitch() * layers, timeout);
-    return new PitchedBuffer(Allocator.pitched(whole, shape));
+    return new PitchedBuffer(
+        Allocator.pitched(
+            open.allocate(MemoryKind.DEVICE, shape.layerPitch() * layers, timeout), shape));
   }
 
   /** Allocates pinned rows with the size and the pitch of {@code model}. */

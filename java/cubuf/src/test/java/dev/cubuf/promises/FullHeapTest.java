@@ -6,8 +6,10 @@ import static dev.cubuf.testing.Checks.assertWorks;
 import static dev.cubuf.testing.Checks.collectUntil;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertInstanceOf;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.cubuf.Budget;
 import dev.cubuf.BufferWriter;
 import dev.cubuf.CudaStream;
 import dev.cubuf.Device;
@@ -75,6 +77,54 @@ class FullHeapTest {
         .timeout(Duration.ofMinutes(20))
         .run()
         .assertSuccess();
+  }
+
+  /** What follows an allocation takes so little heap that only the smallest steps find it. */
+  @Test
+  void aBudgetKeepsItsBooks() {
+    Isolated.run(FullHeapTest::sweepBudget, FLAGS);
+  }
+
+  private static void sweepBudget() throws Exception {
+    try (Device device = Device.builder().host().strict().open()) {
+      Budget budget = device.budget("tenant", SIZE);
+      List<Call> calls =
+          List.of(
+              () -> device.tryAllocate(KIB).orElseThrow(),
+              () -> budget.tryAllocate(KIB).orElseThrow(),
+              () -> budget.allocatePitched(8, 8));
+      for (Call call : calls) {
+        finish(device, call.run());
+        for (int slackBytes = 0; !succeeds(call, slackBytes); slackBytes += 16) {
+          assertEquals(0, device.stats().bytesInUse(), "slack " + slackBytes);
+        }
+        finish(device, made);
+        made = null;
+      }
+      DeviceBuffer kept = budget.allocate(KIB);
+      Runnable close = budget::close;
+      assertTrue(succeeds(() -> run(close), 0));
+      assertEquals(0, device.stats().bytesInUse());
+      assertThrows(IllegalStateException.class, kept::toByteArray);
+    }
+  }
+
+  /** A hash set grows at its 13th entry, and has taken that entry even if it then runs out. */
+  @Test
+  void aBudgetThatCouldNotBeMadeLetsItsDeviceClose() {
+    Isolated.run(
+        () -> {
+          try (Device device = Device.host()) {
+            Call call = () -> device.budget("tenant", KIB);
+            for (int i = 0; i < 12; i++) {
+              call.run();
+            }
+            for (int slackBytes = 0; !succeeds(call, slackBytes); slackBytes += 64) {
+              assertTrue(slackBytes < MOST_SLACK, "It never succeeds");
+            }
+          }
+        },
+        FLAGS);
   }
 
   @SuppressWarnings("FutureReturnValueIgnored") // Each is joined in `finish`.

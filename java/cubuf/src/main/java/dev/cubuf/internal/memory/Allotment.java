@@ -42,11 +42,16 @@ public final class Allotment {
     }
     heap.requireUsable();
     long handle = Native.newBudget(heap.handle, name, limit);
+    Allotment budget = null;
     try {
-      Allotment budget = new Allotment(heap, handle, name, limit);
+      budget = new Allotment(heap, handle, name, limit);
       heap.ledger.addBudget(budget);
       return budget;
     } catch (RuntimeException | Error e) {
+      if (budget != null) {
+        // A set that runs out of heap as it grows has already taken the entry.
+        budget.close();
+      }
       Native.releaseBudget(handle);
       throw e;
     }

@@ -4,6 +4,7 @@ import dev.cubuf.MemoryKind;
 import dev.cubuf.internal.jni.Native;
 import dev.cubuf.internal.jvm.Telemetry;
 import java.util.Optional;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** Allocates device memory if there is room now. A refusal builds no exception. */
@@ -13,7 +14,9 @@ public final class Attempt {
 
   private Attempt() {}
 
-  public static Optional<Region> allocate(Heap heap, @Nullable Allotment budget, long byteSize) {
+  /** Closes the memory if it cannot be wrapped, as on a full Java heap. */
+  public static <T> Optional<T> allocate(
+      Heap heap, @Nullable Allotment budget, long byteSize, Function<Region, T> wrap) {
     heap.requireOpen();
     Telemetry.Span span = Telemetry.allocation(MemoryKind.DEVICE, byteSize);
     long handle = ask(heap, budget, byteSize);
@@ -23,8 +26,14 @@ public final class Attempt {
     if (handle == Native.NONE || handle == Native.NOT_QUEUED) {
       return Optional.empty();
     }
-    return Optional.of(
-        Allocator.finish(span, heap.adopt(handle, MemoryKind.DEVICE, byteSize, null, budget)));
+    Region whole = heap.adopt(handle, MemoryKind.DEVICE, byteSize, null, budget);
+    try {
+      span.finish();
+      return Optional.of(wrap.apply(whole));
+    } catch (RuntimeException | Error e) {
+      whole.close();
+      throw e;
+    }
   }
 
   private static long ask(Heap heap, @Nullable Allotment budget, long byteSize) {
@@ -42,7 +51,7 @@ public final class Attempt {
     }
     long start = System.nanoTime();
     for (long waited = 0; waited < LONGEST_FREE_NANOS; waited = System.nanoTime() - start) {
-      if (!heap.usage().isFreeing()) {
+      if (!heap.usage().isFreeing(MemoryKind.DEVICE)) {
         return true;
       }
       Waiter.sleepAfter(waited);

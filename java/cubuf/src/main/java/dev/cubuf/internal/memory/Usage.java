@@ -83,6 +83,10 @@ public final class Usage {
     return isAnyAboveZero(Account.IN_TRANSIT);
   }
 
+  boolean isFreeing(MemoryKind kind) {
+    return get(kind, Account.IN_TRANSIT) > 0;
+  }
+
   private boolean isAnyAboveZero(int field) {
     for (int at = field; at < accounts.length; at += Account.LENGTH) {
       if (accounts[at] > 0) {

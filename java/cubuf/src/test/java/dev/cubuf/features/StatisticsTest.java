@@ -3,6 +3,7 @@ package dev.cubuf.features;
 import static dev.cubuf.testing.Checks.KIB;
 import static dev.cubuf.testing.Checks.MIB;
 import static dev.cubuf.testing.Checks.MOMENT;
+import static dev.cubuf.testing.Checks.assertMentions;
 import static dev.cubuf.testing.Checks.resultOf;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
@@ -141,6 +142,34 @@ class StatisticsTest {
                   + " budget"),
           message);
       all.forEach(DeviceBuffer::close);
+    }
+  }
+
+  @OnEachDevice
+  void aBudgetsSpilledBytesDoNotHideWhatIsInNoBudget(Backend backend) {
+    try (Device device = backend.builder().deviceLimit(4 * MIB).open();
+        Budget budget = device.budget("columns", 4 * MIB)) {
+      DeviceBuffer column = budget.allocateSpillable(4 * MIB);
+      column.fill((byte) 1);
+      try (DeviceBuffer all = device.allocate(4 * MIB)) {
+        assertEquals(column.byteSize(), device.stats().bytesAway());
+        assertMentions(
+            assertThrows(CudaOutOfMemoryException.class, () -> device.allocate(1)).getMessage(),
+            all.byteSize() + " bytes in no budget");
+      }
+    }
+  }
+
+  @OnEachDevice
+  void namingTheHoldersKeepsWhyNothingCouldSpill(Backend backend) {
+    try (Device device = backend.builder().deviceLimit(2 * MIB).pinnedLimit(MIB).open();
+        Budget budget = device.budget("columns", 2 * MIB);
+        DeviceBuffer column = budget.allocateSpillable(2 * MIB)) {
+      column.fill((byte) 1);
+      var refusal = assertThrows(CudaOutOfMemoryException.class, () -> device.allocate(1));
+      assertMentions(refusal.getMessage(), "Largest budgets");
+      assertEquals(1, refusal.getSuppressed().length);
+      assertMentions(refusal.getSuppressed()[0].getMessage(), "pinnedLimit");
     }
   }
 

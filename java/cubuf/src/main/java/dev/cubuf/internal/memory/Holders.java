@@ -32,25 +32,29 @@ final class Holders {
     if (note.isEmpty()) {
       return refusal;
     }
-    return new CudaOutOfMemoryException(
-        refusal.getMessage() + note,
-        refusal.name(),
-        refusal.operation(),
-        refusal.kind(),
-        refusal.requestedBytes(),
-        refusal.usedBytes(),
-        refusal.allowedBytes(),
-        refusal.budget().orElse(null));
+    CudaOutOfMemoryException named =
+        new CudaOutOfMemoryException(
+            refusal.getMessage() + note,
+            refusal.name(),
+            refusal.operation(),
+            refusal.kind(),
+            refusal.requestedBytes(),
+            refusal.usedBytes(),
+            refusal.allowedBytes(),
+            refusal.budget().orElse(null));
+    Arrays.stream(refusal.getSuppressed()).forEach(named::addSuppressed);
+    return named;
   }
 
-  /** Budgets of one name count together. */
+  /** Budgets of one name count together, and spillable buffers wherever their bytes are. */
   private static Map<String, Long> byBudget(Heap heap) {
     Map<String, Long> bytes =
         heap.ledger.budgets().stream()
             .collect(groupingBy(it -> '"' + it.name + '"', summingLong(Allotment::inUse)));
     long inBudgets = bytes.values().stream().mapToLong(Long::longValue).sum();
     if (inBudgets > 0) {
-      bytes.put("no budget", heap.usage().inUse(MemoryKind.DEVICE) - inBudgets);
+      Usage usage = heap.usage();
+      bytes.put("no budget", usage.inUse(MemoryKind.DEVICE) + usage.bytesAway - inBudgets);
     }
     return bytes;
   }

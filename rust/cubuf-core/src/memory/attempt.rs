@@ -21,17 +21,23 @@ impl Heap {
         }
     }
 
-    /// Whether the limit allows the bytes, and memory is on its way back to the driver.
+    /// After a refusal: whether the limit allows the bytes, and memory is on its way back to the driver, or
+    /// may have got there since.
     pub fn awaits_cache(&self, bytes: u64) -> bool {
         let mut books = self.books.lock();
-        self.allows(&mut books, bytes) && books.account(Space::Device).in_transit > 0
+        self.allows(&mut books, bytes)
+            && (books.account(Space::Device).in_transit > 0 || self.has_room_for_slab(&books, bytes))
     }
 
     fn may_have_room(&self, bytes: u64) -> bool {
         let mut books = self.books.lock();
         self.allows(&mut books, bytes)
-            && (pool::least_slab_bytes(bytes) <= self.room(&books, Space::Device, PAGE_BYTES)
+            && (self.has_room_for_slab(&books, bytes)
                 || books.pools[Space::Device as usize].has_spare(pool::piece_bytes(bytes)))
+    }
+
+    fn has_room_for_slab(&self, books: &Books, bytes: u64) -> bool {
+        pool::least_slab_bytes(bytes) <= self.room(books, Space::Device, PAGE_BYTES)
     }
 
     fn allows(&self, books: &mut Books, bytes: u64) -> bool {

@@ -5,6 +5,7 @@ use super::allocation::Allocation;
 use super::heap::Heap;
 use crate::driver::{Space, code};
 use crate::error::{Category, Error, Result, Shortage};
+use crate::order::{self, Resource};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
@@ -172,11 +173,12 @@ impl Drop for Charge {
 }
 
 impl Allocation {
-    /// Closes this, and gives its budget the bytes back although the memory stays.
+    /// Closes this, and gives its budget the bytes back once its work is done, although the memory stays.
     pub fn discharge(&self) {
         self.close();
         if let Some(charge) = &self.charge {
-            charge.budget.taken.fetch_sub(charge.taken.swap(0, SeqCst), SeqCst);
+            let rest = Charge::of_taken(charge.budget.clone(), charge.taken.swap(0, SeqCst));
+            order::after(self.resource.pending(&Resource::EVERYTHING), move || drop(rest));
         }
     }
 }

@@ -49,3 +49,30 @@ fn trying_finds_a_gap_when_no_slab_can_be_had() {
     assert!(attempt(u64::MAX).is_none());
     assert_eq!(heap.peak(Space::Device), MIB);
 }
+
+#[test]
+fn a_refusal_for_cached_memory_earns_another_try_however_soon_that_is_freed() {
+    let heap = heap(8 * MIB);
+    drop(heap.clone().try_allocate(8 * MIB).unwrap().unwrap());
+    assert!(heap.clone().try_allocate(5 * MIB).unwrap().is_none());
+    eventually(|| heap.accounts()[Space::Device as usize].in_transit == 0);
+    assert!(heap.awaits_cache(5 * MIB));
+    let _most = heap.clone().try_allocate(5 * MIB).unwrap().unwrap();
+    assert!(!heap.awaits_cache(5 * MIB));
+}
+
+#[test]
+fn a_discharge_waits_for_queued_work_and_gives_back_once() {
+    let heap = heap(4 * MIB);
+    let (budget, stream) = (budget(&heap, MIB), heap.new_stream().unwrap());
+    let buffer = Arc::new(budget.clone().try_allocate(MIB).unwrap().unwrap());
+    let gate = hold(&stream);
+    fill(&stream, &alone(Region::linear(buffer.clone(), 0, MIB).unwrap()), 1, 1).unwrap();
+    buffer.discharge();
+    assert_eq!((budget.in_use(), budget.taken()), (0, MIB));
+    stream.finish_task(gate, None);
+    eventually(|| budget.taken() == 0);
+    drop(buffer);
+    eventually(|| heap.accounts()[Space::Device as usize].awaiting_work == 0);
+    assert_eq!((budget.in_use(), budget.taken()), (0, 0));
+}

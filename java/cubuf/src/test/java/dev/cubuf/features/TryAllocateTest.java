@@ -76,7 +76,8 @@ class TryAllocateTest {
   void aFullCardIsARefusalAndOtherFaultsAreThrown() {
     Device device = Device.host();
     try (device) {
-      device.hostControls().failCalls(0, 2, 2);
+      // Two sizes of slab, and both again in case freed cache has made room.
+      device.hostControls().failCalls(0, 4, 2);
       assertEquals(Optional.empty(), device.tryAllocate(KIB));
       device.hostControls().failCall(0, 999);
       assertEquals(999, assertThrows(CudaException.class, () -> device.tryAllocate(KIB)).code());

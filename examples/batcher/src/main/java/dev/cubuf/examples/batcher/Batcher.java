@@ -28,16 +28,22 @@ final class Batcher implements AutoCloseable {
 
   Batcher(Batch batch) {
     this.batch = batch;
-    this.served = CompletableFuture.runAsync(this::serve, work -> new Thread(work).start());
+    this.served =
+        CompletableFuture.runAsync(this::serve, work -> new Thread(work).start())
+            .whenComplete((done, failure) -> failWaiting(failure));
   }
 
-  /** The reply fails with a {@link TimeoutException} once the time is up. */
+  /**
+   * The reply fails with a {@link TimeoutException} once the time is up. The serving thread
+   * completes it, so a dependent stage that blocks, or closes this, must be an {@code Async} one.
+   */
   synchronized CompletableFuture<float[]> submit(float[] features, Duration timeout) {
     if (features.length != Model.FEATURES) {
       throw new IllegalArgumentException(features.length + " features, not " + Model.FEATURES);
     }
     long nanos = timeout.toNanos();
-    Request request = new Request(features, System.nanoTime() + nanos, new CompletableFuture<>());
+    Request request =
+        new Request(features.clone(), System.nanoTime() + nanos, new CompletableFuture<>());
     if (isClosed || !waiting.offer(request)) {
       throw new RejectedExecutionException(isClosed ? "Closed" : "Too many requests are waiting");
     }
@@ -56,7 +62,7 @@ final class Batcher implements AutoCloseable {
         for (int i = 0; i < scores.length; i++) {
           requests.get(i).reply.complete(scores[i]);
         }
-      } catch (RuntimeException e) {
+      } catch (RuntimeException | Error e) {
         requests.forEach(request -> request.reply.completeExceptionally(e));
       }
     }
@@ -78,6 +84,16 @@ final class Batcher implements AutoCloseable {
     return requests;
   }
 
+  /** Only a failure leaves requests behind, and none may then wait for a thread that is gone. */
+  private void failWaiting(Throwable failure) {
+    refuseMore();
+    waiting.forEach(request -> request.reply.completeExceptionally(failure));
+  }
+
+  private synchronized void refuseMore() {
+    isClosed = true;
+  }
+
   /** Valid once it is closed. */
   int batches() {
     return batches;
@@ -86,9 +102,7 @@ final class Batcher implements AutoCloseable {
   /** Serves what is waiting, and stops. */
   @Override
   public void close() {
-    synchronized (this) {
-      isClosed = true;
-    }
+    refuseMore();
     served.join();
   }
 }

@@ -88,7 +88,8 @@ class FileCopyTest {
 
   @OnEachDevice
   void progressRisesToTheSizeOnTheCallingThread(Device device) throws IOException {
-    DeviceBuffer buffer = device.allocate(50 * MIB + 1);
+    // Progress can leap by all that is under way, which is 40 MiB.
+    DeviceBuffer buffer = device.allocate(100 * MIB + 1);
     byte[] data = Bytes.scramble(device, buffer, 1);
     Path file = folder.resolve("new");
     Progress writing = new Progress();

@@ -20,6 +20,7 @@ import dev.cubuf.testing.OnEachDevice;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** {@code tryAllocate} answers with what there is now. */
@@ -58,6 +59,7 @@ class TryAllocateTest {
   }
 
   @OnEachDevice
+  @Tag("alone")
   void cachedMemoryOfAnotherSizeMakesWayWithinTheLimit(Backend backend) {
     try (Device device = backend.builder().deviceLimit(8 * MIB).open()) {
       int atOnce = 0;

@@ -1,5 +1,6 @@
 use super::*;
 use crate::driver::Space;
+use crate::order::Stream;
 use crate::testing::*;
 use crate::transfer::{Region, fill};
 use std::sync::Arc;
@@ -8,13 +9,18 @@ fn budget(heap: &Arc<Heap>, limit: u64) -> Arc<Budget> {
     Arc::new(Budget::new(heap.clone(), "tenant".into(), limit))
 }
 
+fn being_filled(budget: &Arc<Budget>, stream: &Arc<Stream>) -> Arc<Allocation> {
+    let buffer = Arc::new(budget.clone().try_allocate(MIB).unwrap().unwrap());
+    fill(stream, &alone(Region::linear(buffer.clone(), 0, MIB).unwrap()), 1, 1).unwrap();
+    buffer
+}
+
 #[test]
 fn a_closed_allocation_is_charged_until_its_work_is_done() {
     let heap = heap(4 * MIB);
     let (budget, stream) = (budget(&heap, MIB), heap.new_stream().unwrap());
-    let buffer = Arc::new(budget.clone().try_allocate(MIB).unwrap().unwrap());
     let gate = hold(&stream);
-    fill(&stream, &alone(Region::linear(buffer, 0, MIB).unwrap()), 1, 1).unwrap();
+    drop(being_filled(&budget, &stream));
     assert_eq!((budget.in_use(), budget.taken()), (0, MIB));
     let error = budget.clone().charge(1, |heap| heap.allocate(Space::Device, 1)).err().unwrap();
     assert!(error.to_string().contains("queued work") && error.0.budget == "tenant", "{error}");
@@ -65,9 +71,8 @@ fn a_refusal_for_cached_memory_earns_another_try_however_soon_that_is_freed() {
 fn a_discharge_waits_for_queued_work_and_gives_back_once() {
     let heap = heap(4 * MIB);
     let (budget, stream) = (budget(&heap, MIB), heap.new_stream().unwrap());
-    let buffer = Arc::new(budget.clone().try_allocate(MIB).unwrap().unwrap());
     let gate = hold(&stream);
-    fill(&stream, &alone(Region::linear(buffer.clone(), 0, MIB).unwrap()), 1, 1).unwrap();
+    let buffer = being_filled(&budget, &stream);
     buffer.discharge();
     assert_eq!((budget.in_use(), budget.taken()), (0, MIB));
     stream.finish_task(gate, None);

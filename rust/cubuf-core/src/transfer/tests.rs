@@ -58,3 +58,21 @@ fn a_download_of_borrowed_memory_never_takes_the_way_that_could_leave_a_read_beh
     let begun = copy_short(&region, crate::memory::Direction::Download, Reach::Native, None, |_| Ok(()));
     assert!(matches!(begun, Ok(Begun::NeedsTransfer)));
 }
+
+#[test]
+fn a_queued_download_that_was_skipped_gives_its_cause_and_no_bytes() {
+    use crate::order::{Failure, Mode, Task, Witness};
+    let heap = heap(8 * MIB);
+    let (source, stream) = (allocate(&heap, Space::Device, 8), heap.new_stream().unwrap());
+    let task = Task { token: None, foreign: false };
+    let writer = stream.queue_task(&[source.access(0, 8, Mode::Overwrite).unwrap()], task).unwrap();
+    let (region, down) = (alone(Region::linear(source, 0, 8).unwrap()), crate::memory::Direction::Download);
+    let queued = QueuedShort::queue(stream.clone(), &region, down, Reach::Native, |_| unreachable!());
+    let (queued, failure) =
+        (queued.unwrap().unwrap(), Failure::new(crate::Error::argument("planted"), false));
+    stream.finish_task(writer, Some(failure.clone()));
+    eventually(|| stream.has_passed(stream.last_queued(), std::time::Duration::ZERO).unwrap());
+    failure.tell(Witness::Caller);
+    let refusal = queued.drain(|_| panic!("the slot holds another copy's bytes")).unwrap_err();
+    assert!(Failure::behind(&refusal) == Some(failure));
+}

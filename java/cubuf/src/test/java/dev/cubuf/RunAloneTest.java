@@ -3,6 +3,7 @@ package dev.cubuf;
 import static dev.cubuf.testing.Checks.assertRefused;
 import static dev.cubuf.testing.Checks.filled;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertSame;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 
 import dev.cubuf.internal.copy.ArraySequence;
@@ -24,17 +25,19 @@ import org.junit.jupiter.api.Test;
 class RunAloneTest {
   @OnEachDevice
   void throwsAFailureThatAReaderHasHadFirst(Device device) {
+    ArithmeticException planted = new ArithmeticException("planted");
     try (PinnedBuffer output = device.allocatePinned(8)) {
       Consumer<WorkQueue> work =
           queue -> {
-            new CudaStream(queue, false).enqueue(failing("planted"), output);
+            new CudaStream(queue, false).enqueue(throwing(planted), output);
             assertThrows(ArithmeticException.class, output::await);
             floodTheLog(device);
           };
-      assertRefused(
-          ArithmeticException.class,
-          () -> device.open.streams.runAlone(device.open::newStream, work),
-          "planted");
+      assertSame(
+          planted,
+          assertThrows(
+              ArithmeticException.class,
+              () -> device.open.streams.runAlone(device.open::newStream, work)));
     }
   }
 
@@ -70,8 +73,12 @@ class RunAloneTest {
   }
 
   private static Runnable failing(String message) {
+    return throwing(new ArithmeticException(message));
+  }
+
+  private static Runnable throwing(ArithmeticException failure) {
     return () -> {
-      throw new ArithmeticException(message);
+      throw failure;
     };
   }
 

@@ -11,6 +11,7 @@ use cubuf_core::transfer::{
     self, Begun, Helper, Other, Picks, Piece, QueuedShort, Reach, Region, Regions, Transfer,
 };
 use cubuf_core::{Result, os};
+use jni::EnvUnowned;
 use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Duration;
@@ -48,6 +49,10 @@ fn cursor_at(piece: Option<Piece>) -> Cursor {
         method: it.method.code().into(),
         ..Cursor::default()
     })
+}
+
+fn move_piece(env: &mut EnvUnowned, mover: &LongBinaryOperator, piece: Piece) -> Result<()> {
+    mover.apply(env, piece.address as i64, piece.method.code().into())
 }
 
 thread_local! {
@@ -92,16 +97,16 @@ natives! {
 
     /// `mover` is given the address of the one piece, and its method.
     fn copyShort[env](regions: Arc<Regions>, direction: Direction, reach: Reach, conversion: Converting, mover: LongBinaryOperator) -> Begun {
-        transfer::copy_short(&regions, direction, reach, conversion, |piece| mover.apply(env, piece.address as i64, piece.method.code().into()))
+        transfer::copy_short(&regions, direction, reach, conversion, |piece| move_piece(env, &mover, piece))
     }
 
     /// Like `copyShort`, but it only queues the copy, and calls `mover` only for an upload.
     fn queueShort[env](stream: Arc<Stream>, regions: Arc<Regions>, direction: Direction, reach: Reach, mover: LongBinaryOperator) -> Option<QueuedShort> {
-        QueuedShort::queue(stream, &regions, direction, reach, |piece| mover.apply(env, piece.address as i64, piece.method.code().into()))
+        QueuedShort::queue(stream, &regions, direction, reach, |piece| move_piece(env, &mover, piece))
     }
 
     fn drainShort[env](download: Arc<QueuedShort>, mover: LongBinaryOperator) -> () {
-        download.drain(|piece| mover.apply(env, piece.address as i64, piece.method.code().into()))
+        download.drain(|piece| move_piece(env, &mover, piece))
     }
 
     fn releaseShort(copy: i64) -> () { QUEUED_SHORTS.release(copy) }
@@ -148,6 +153,9 @@ natives! {
         HELPER.take().filter(|_| was_moved).iter_mut().for_each(Helper::finish_piece);
         Ok(())
     }
+
+    /// One step, counting from 0, in pushing staging memory out of this core. Returns whether there is another.
+    fn displaceCached(step: i32) -> bool { Ok(transfer::displace_cached(step as usize)) }
 
     /// Hands out no more pieces, and returns whether the other side is now left alone.
     fn stopTransfer(transfer: Arc<Transfer>) -> bool { Ok(transfer.stop()) }

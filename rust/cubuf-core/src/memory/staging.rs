@@ -17,9 +17,10 @@ pub const CELL_BYTES: u64 = 128 << 10;
 pub const SLAB_CELLS: u64 = u32::BITS as u64;
 /// For the whole process.
 const MOST_BYTES: u64 = 128 << 20;
-/// What the transfers of one direction have under way together: more than a dozen cores' own caches
-/// hold, where the bus is slow, and little enough to stay in the shared one, where it is fastest.
-const WINDOW_SLABS: usize = 10;
+/// What uploads, and downloads, move through: more than a dozen cores' own caches keep of it, where the
+/// bus is slow, and little enough to stay in the shared one, where it is fastest. In an upload the
+/// source takes half of those caches, while a download streams its target past them.
+const WINDOW_SLABS: [usize; 2] = [6, 10];
 /// With less, a chunk would still be in its core's own cache when the bus came for it.
 const LEAST_WINDOW_CELLS: u64 = 2 * SLAB_CELLS;
 /// A slab that is only wanted for moving on is pinned once this many slabs' worth has paid for it.
@@ -83,9 +84,9 @@ fn free_idle_slabs() {
     let pools: Vec<_> = POOLS.lock().iter().filter_map(Weak::upgrade).collect();
     let unused = pools.iter().flat_map(|pool| &pool.shelves).filter(|shelf| shelf.users.load(Relaxed) == 0);
     let spare = |shelf: &Shelf| {
-        let slabs = &mut shelf.cells.lock().slabs;
+        let Cells { slabs, window_slabs, .. } = &mut *shelf.cells.lock();
         // All that a crowd has left beyond the window, or else one.
-        let count = slabs.len().saturating_sub(WINDOW_SLABS).max(1);
+        let count = slabs.len().saturating_sub(*window_slabs).max(1);
         std::iter::from_fn(|| slabs.pop_if(|slab| slab.taken == 0)).take(count).collect::<Vec<_>>()
     };
     drop(unused.map(spare).find(|slabs| !slabs.is_empty()));
@@ -94,6 +95,7 @@ fn free_idle_slabs() {
 #[derive(Default)]
 struct Cells {
     slabs: Vec<Slab>,
+    window_slabs: usize,
     /// The cell after the last that was taken in moving on.
     next: u64,
     taken_since_growth: u64,
@@ -103,7 +105,7 @@ impl Cells {
     /// Returns the slab's address and the first cell. `count` is a power of two.
     fn take(&mut self, count: u64, moves_on: bool) -> Option<(u64, u64)> {
         let all = self.slabs.len() as u64 * SLAB_CELLS;
-        let window = all.min(WINDOW_SLABS as u64 * SLAB_CELLS);
+        let window = all.min(self.window_slabs as u64 * SLAB_CELLS);
         let start = if moves_on { self.next.next_multiple_of(count).min(window) } else { 0 };
         let mut places =
             [start..window, 0..start, window..all].into_iter().flat_map(|it| it.step_by(count as usize));
@@ -118,7 +120,7 @@ impl Cells {
     }
 
     fn has_earned_a_slab(&self) -> bool {
-        self.slabs.len() < WINDOW_SLABS && self.taken_since_growth >= SLABS_TO_EARN_ONE * SLAB_CELLS
+        self.slabs.len() < self.window_slabs && self.taken_since_growth >= SLABS_TO_EARN_ONE * SLAB_CELLS
     }
 }
 
@@ -151,7 +153,11 @@ impl Staging {
         let known = numa_node
             .and_then(|_| pools.iter().filter_map(Weak::upgrade).find(|it| it.numa_node == numa_node));
         known.unwrap_or_else(|| {
-            let pool = Arc::new(Self { numa_node, cell_bytes, shelves: Default::default() });
+            let shelves = WINDOW_SLABS.map(|window_slabs| Shelf {
+                cells: Mutex::new(Cells { window_slabs, ..Cells::default() }),
+                ..Shelf::default()
+            });
+            let pool = Arc::new(Self { numa_node, cell_bytes, shelves });
             pools.push(Arc::downgrade(&pool));
             pool
         })
@@ -204,7 +210,8 @@ impl Share {
 
     /// How much this transfer should have under way now.
     pub fn window_bytes(&self) -> u64 {
-        let cells = WINDOW_SLABS as u64 * SLAB_CELLS / self.shelf().users.load(Relaxed).max(1);
+        let cells = WINDOW_SLABS[self.direction as usize] as u64 * SLAB_CELLS
+            / self.shelf().users.load(Relaxed).max(1);
         cells.max(LEAST_WINDOW_CELLS) * self.pool.cell_bytes
     }
 

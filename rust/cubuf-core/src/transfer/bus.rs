@@ -105,7 +105,7 @@ impl Bus {
     }
 
     pub fn has_landed(&self, number: u64) -> Result<bool> {
-        has_landed(&self.lanes[(number % MOST_LANES) as usize], number / MOST_LANES)
+        has_landed(&self.lanes[(number % MOST_LANES) as usize], number / MOST_LANES, Duration::ZERO)
     }
 
     /// Whether all chunks have landed. It is quicker to see that if the last was only just sent.
@@ -113,7 +113,9 @@ impl Bus {
         let is_first_look = !std::mem::replace(&mut self.has_watched_end, true);
         for lane in &self.lanes {
             let sequence = lane.last_queued();
-            if !((is_first_look && lane.finish_soon(sequence)?) || has_landed(lane, sequence)?) {
+            if !((is_first_look && lane.finish_soon(sequence)?)
+                || has_landed(lane, sequence, Duration::ZERO)?)
+            {
                 return Ok(false);
             }
         }
@@ -126,6 +128,6 @@ impl Bus {
     }
 }
 
-fn has_landed(lane: &Lane, sequence: u64) -> Result<bool> {
-    Ok(lane.has_passed(sequence, Duration::ZERO)? && lane.take_failure().map(|()| true)?)
+pub(super) fn has_landed(lane: &Lane, sequence: u64, spin: Duration) -> Result<bool> {
+    Ok(lane.has_passed(sequence, spin)? && lane.take_failure().map(|()| true)?)
 }

@@ -17,8 +17,6 @@ type CopyLines = unsafe fn(*const u8, *mut u8, usize);
 pub(super) enum Store {
     /// As the C library does, which can overwrite a line without reading it first.
     Plain,
-    /// Into the caches, where both sides are far from the core.
-    Cached,
     /// Past the caches.
     Streamed,
 }
@@ -64,7 +62,7 @@ impl Method {
         let [store, direction, from, to] = code.to_le_bytes().map(usize::from);
         let (from, to) = (*Element::ALL.get(from)?, *Element::ALL.get(to)?);
         Some(Self {
-            store: *[Store::Plain, Store::Cached, Store::Streamed].get(store)?,
+            store: *[Store::Plain, Store::Streamed].get(store)?,
             conversion: Conversion::new(from, to).filter(|_| from != to),
             direction: *[Direction::Upload, Direction::Download].get(direction)?,
         })
@@ -92,11 +90,7 @@ impl Method {
                 )
             };
         }
-        let lines = match self.store {
-            Store::Streamed => vector::stores::<true>(),
-            Store::Cached => vector::stores::<false>(),
-            Store::Plain => None,
-        };
+        let lines = if self.store == Store::Streamed { vector::streaming_stores() } else { None };
         // SAFETY: the caller's promise.
         unsafe { by_lines(source, target, host_bytes, target, lines) };
         Ok(())
@@ -137,8 +131,8 @@ mod vector {
     use super::{CopyLines, LINE_BYTES};
     use std::arch::x86_64::*;
 
-    pub fn stores<const STREAMED: bool>() -> Option<CopyLines> {
-        is_x86_feature_detected!("avx").then_some(store_lines::<STREAMED>)
+    pub fn streaming_stores() -> Option<CopyLines> {
+        is_x86_feature_detected!("avx").then_some(store_lines)
     }
 
     pub fn streaming_loads() -> Option<CopyLines> {
@@ -163,14 +157,13 @@ mod vector {
     }
 
     #[target_feature(enable = "avx")]
-    unsafe fn store_lines<const STREAMED: bool>(source: *const u8, target: *mut u8, bytes: usize) {
+    unsafe fn store_lines(source: *const u8, target: *mut u8, bytes: usize) {
         for_each_line(bytes, |at| {
             // SAFETY: the caller gives whole lines, and an aligned target.
             unsafe {
                 let (from, to) = (source.add(at).cast::<__m256i>(), target.add(at).cast::<__m256i>());
                 for half in 0..2 {
-                    let (to, value) = (to.add(half), _mm256_loadu_si256(from.add(half)));
-                    if STREAMED { _mm256_stream_si256(to, value) } else { _mm256_store_si256(to, value) }
+                    _mm256_stream_si256(to.add(half), _mm256_loadu_si256(from.add(half)));
                 }
             }
         });
@@ -193,7 +186,7 @@ mod vector {
 mod vector {
     use super::CopyLines;
 
-    pub fn stores<const STREAMED: bool>() -> Option<CopyLines> {
+    pub fn streaming_stores() -> Option<CopyLines> {
         None
     }
 
@@ -209,12 +202,9 @@ mod tests {
     #[test]
     fn every_path_copies_exactly_its_range_at_every_alignment() {
         let source: Vec<u8> = (0..70_100).map(|index| (index % 251 + 1) as u8).collect();
-        for (lines, align_source) in [
-            (None, false),
-            (vector::stores::<true>(), false),
-            (vector::stores::<false>(), false),
-            (vector::streaming_loads(), true),
-        ] {
+        for (lines, align_source) in
+            [(None, false), (vector::streaming_stores(), false), (vector::streaming_loads(), true)]
+        {
             for shift in 0..LINE_BYTES {
                 for bytes in [0, 1, 63, 64, 65, 200, 320, 70_000] {
                     let mut target = vec![0u8; 70_100];

@@ -339,13 +339,27 @@ fn uploads_that_meet_send_a_chunk_at_a_time_and_one_alone_sends_its_window() {
         std::iter::repeat_with(|| transfer.lead(SPIN).unwrap()).find(|it| it.piece.is_none()).unwrap().moved
     };
     let slab = crate::memory::SLAB_CELLS * heap.cell_bytes();
-    assert_eq!([sent_by(&first), sent_by(&second)], [5 * slab, slab]);
+    assert_eq!([sent_by(&first), sent_by(&second)], [3 * slab, slab]);
     drop(busy);
     for transfer in [first, second] {
         while !transfer.lead(SPIN).unwrap().is_done {}
     }
     drop(layouts);
     assert_nothing_is_left(&heap);
+}
+
+#[test]
+fn a_download_runs_only_as_far_ahead_as_its_threads_need() {
+    let heap = heap(16 * MIB);
+    let layout = Layout::new(&heap, Space::Device, &[Shape::linear(LONG)]);
+    for (threads, cells) in [(1, 12), (4, 48), (8, 96), (64, 320)] {
+        let (before, busy) = (heap.traffic.bytes(Download), host_of(&heap).stand_still());
+        let transfer = queue(&layout, Download, Reach::Native, threads).unwrap();
+        assert!(transfer.start(SPIN).unwrap() && transfer.lead(SPIN).unwrap().piece.is_none());
+        assert_eq!(heap.traffic.bytes(Download) - before, cells * CELL, "{threads} threads");
+        drop(busy);
+        while !transfer.lead(SPIN).unwrap().is_done {}
+    }
 }
 
 #[test]
@@ -419,8 +433,19 @@ fn many_transfers_share_the_slots_and_keep_their_own_bytes() {
 #[test]
 fn threads_leave_while_the_bus_is_behind_and_join_while_the_cpu_is() {
     let layout = Layout::new(&heap(MIB), Space::Device, &[Shape::linear(LONG)]);
-    let passage = passage::Passage { direction: Download, reach: Reach::Native, conversion: None };
-    let mut pace = pace::Pace::new(&layout.regions(), 2 * LONG, passage, Some(12));
+    let pace_for = |direction, reach, total| {
+        pace::Pace::new(
+            &layout.regions(),
+            total,
+            passage::Passage { direction, reach, conversion: None },
+            Some(12),
+        )
+    };
+    assert_eq!(pace_for(Download, Reach::Native, 2 * LONG).threads, 6);
+    assert_eq!(pace_for(Download, Reach::Native, LONG).threads, 12);
+    assert_eq!(pace_for(Upload, Reach::Native, 2 * LONG).threads, 12);
+    let mut pace = pace_for(Download, Reach::BulkMoves, 2 * LONG);
+    assert_eq!(pace.threads, 12);
     (0..20).for_each(|_| pace.adjust(false, 90, 100));
     assert_eq!(pace.threads, 6);
     (0..3).for_each(|_| pace.adjust(true, 10, 100));

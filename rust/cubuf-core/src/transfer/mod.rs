@@ -4,6 +4,7 @@ mod bus;
 mod claims;
 mod cpu;
 mod crossing;
+mod displace;
 mod engine;
 mod exclusive;
 mod feed;
@@ -25,6 +26,7 @@ mod short;
 mod stages;
 
 pub use cpu::{Method, move_bytes};
+pub use displace::displace_cached;
 pub use engine::{Helper, Other, Step, Transfer};
 pub use exclusive::move_through_driver;
 pub use footprint::MemoryUse;

@@ -14,11 +14,13 @@ const FEWEST_CHUNKS_IN_WINDOW: u64 = 2;
 const CALM_CHUNKS: u32 = 2;
 /// A copy of this many slabs is long enough for the shared cache to pay, and for threads to leave.
 const LONG_SLABS: u64 = 32;
-/// With fewer, chunks stay in the cores' own caches, and the bus falls to half its speed.
+/// Fewer may not keep the queue long, and then the bus finds its chunks in the cores' own caches.
 const THREADS_FOR_THE_SHARED_CACHE: u32 = 11;
 /// Threads that have left come back slowly, so some always stay.
 const LEAST_THREADS_IF_SHORT: u32 = 8;
-const LEAST_THREADS_DOWN: u32 = 6;
+const LEAST_THREADS_IF_LONG: u32 = 6;
+/// What the bus has written leaves the shared cache soon, so it runs only this far ahead for each thread.
+const DOWNLOAD_CELLS_PER_THREAD: u64 = 12;
 
 /// Streamed bytes are in no core's cache, where the bus reads at a third of its speed, and their
 /// target is not read first. A small result is left in the caches for the code that will read it.
@@ -53,6 +55,8 @@ pub(super) struct Pace {
     /// How many should work now, the leader included.
     pub threads: u32,
     calm_chunks: u32,
+    /// In bytes. Its share of the staging memory may be less.
+    pub most_under_way: u64,
 }
 
 fn floor_power_of_two(number: u64) -> u64 {
@@ -67,11 +71,11 @@ impl Pace {
         let grain = rows.map_or(1, |region| total / region.run_count()).max(1).saturating_mul(8);
         let (own, host) = passage.element_bytes();
         let (most_threads, threads) = (threads.unwrap_or(u32::MAX), threads.unwrap_or(1));
-        let least_threads = threads.min(match direction {
-            _ if total < LONG_SLABS * SLAB_CELLS * cell => LEAST_THREADS_IF_SHORT,
-            Direction::Upload => THREADS_FOR_THE_SHARED_CACHE,
-            Direction::Download => LEAST_THREADS_DOWN,
-        });
+        let (is_download, is_long) =
+            (direction == Direction::Download, total >= LONG_SLABS * SLAB_CELLS * cell);
+        let least_threads = threads.min(if is_long { LEAST_THREADS_IF_LONG } else { LEAST_THREADS_IF_SHORT });
+        // Any other copy starts with every thread: the bus waits for its first chunk, or it needs them all.
+        let few_keep_up = is_long && is_download && reach == Reach::Native && passage.conversion.is_none();
         Self {
             total,
             cell,
@@ -80,8 +84,13 @@ impl Pace {
             reach,
             most_threads,
             least_threads,
-            threads,
+            threads: if few_keep_up { least_threads } else { threads },
             calm_chunks: 0,
+            most_under_way: if is_download {
+                u64::from(most_threads) * DOWNLOAD_CELLS_PER_THREAD * cell
+            } else {
+                u64::MAX
+            },
         }
     }
 

@@ -34,7 +34,7 @@ pub(super) const NO_MISFIT: Misfit = u64::MAX;
 impl Pieces {
     pub fn claim(&self) -> Option<Claim> {
         let (span, number) = self.claims.claim()?;
-        let store = if self.cached.contains(&span.at) { Store::Cached } else { self.store };
+        let store = if self.cached.contains(&span.at) { Store::Plain } else { self.store };
         // SAFETY: the claim keeps the span's memory.
         let opened = unsafe { self.passage.open(span, store, self.scattered.upgrade().as_deref()) };
         let opened = opened.inspect_err(|&misfit| self.refuse(number, misfit)).ok()?;

@@ -55,7 +55,7 @@ impl Ring {
     /// # Safety
     /// This must stay until the pieces have stopped and [`Self::fences`] have passed.
     pub unsafe fn pump(&mut self, context: &Arc<Context>, pieces: &Claims) -> Result<bool> {
-        let window = self.share.window_bytes();
+        let window = self.share.window_bytes().min(self.pace.most_under_way);
         // SAFETY: the caller's promise.
         unsafe {
             self.hand_over(pieces, window)?;

@@ -1,7 +1,7 @@
 //! The short way for a small copy that need not wait: one chunk, one piece and no task.
 //! A transfer's bookkeeping would add a quarter to a copy of 4 KiB.
 
-use super::bus::chunk_work;
+use super::bus::{chunk_work, has_landed};
 use super::claims::Span;
 use super::cpu::Store;
 use super::crossing::Crossing;
@@ -104,8 +104,7 @@ pub fn copy_short(
     // SAFETY: the accesses keep the regions, and the chunk is kept below, until the lane is done.
     let work = unsafe { chunk.work(&lane, regions, near) };
     let has_landed = lane.submit(&accesses, Fences::new(), Weight::Short, work).and_then(|sequence| {
-        Ok(lane.finish_soon(sequence)?
-            || (!is_upload && lane.has_passed(sequence, PATIENCE)? && lane.take_failure().map(|()| true)?))
+        Ok(lane.finish_soon(sequence)? || (!is_upload && has_landed(&lane, sequence, PATIENCE)?))
     });
     // A download that has not landed is made again.
     if has_landed.as_ref().is_ok_and(|&has_landed| has_landed || is_upload) {

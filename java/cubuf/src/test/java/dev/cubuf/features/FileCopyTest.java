@@ -88,7 +88,7 @@ class FileCopyTest {
 
   @OnEachDevice
   void progressRisesToTheSizeOnTheCallingThread(Device device) throws IOException {
-    // Progress can leap by all that is under way, which is 40 MiB.
+    // Progress can leap by all that is under way, which is at most 40 MiB.
     DeviceBuffer buffer = device.allocate(100 * MIB + 1);
     byte[] data = Bytes.scramble(device, buffer, 1);
     Path file = folder.resolve("new");

@@ -51,6 +51,7 @@ public final class CopyThreads implements Runnable {
   private volatile boolean woken;
   private final Piece piece = new Piece();
   private long numaNode = -1;
+  private boolean hasLeftEarly;
 
   private CopyThreads() {}
 
@@ -179,9 +180,10 @@ public final class CopyThreads implements Runnable {
       Transfer transfer = takeVacancy();
       if (transfer != null) {
         boolean wasBusy = help(transfer);
+        hasLeftEarly = transfer.wantedThreads > 0;
         // After a copy the next often follows at once. One that is merely not needed saves its
         // core.
-        lingerUntil = System.nanoTime() + (transfer.wantedThreads == 0 ? LINGER_NANOS : 0);
+        lingerUntil = System.nanoTime() + (hasLeftEarly ? 0 : LINGER_NANOS);
         if (wasBusy) {
           continue;
         }
@@ -238,10 +240,18 @@ public final class CopyThreads implements Runnable {
       woken = false;
       SLEEPING.push(this);
     }
+    displaceStaging();
     while (!woken) {
       LockSupport.park(this);
       Thread.interrupted();
     }
     return true;
+  }
+
+  /** The copy that it left goes on, and the bus is slow on lines that a sleeping core has. */
+  private void displaceStaging() {
+    for (int step = 0; hasLeftEarly && !woken; step++) {
+      hasLeftEarly = Native.displaceCached(step);
+    }
   }
 }

@@ -98,7 +98,6 @@ final class Transfer {
    * afterwards.
    */
   void run() {
-
     if (!hasStarted && !start(0)) {
       new Waiter(Waiter.FOREVER).until(this::start);
     }

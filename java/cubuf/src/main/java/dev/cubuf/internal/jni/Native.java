@@ -449,6 +449,8 @@ public final class Native {
 
   public static native void endHelping(boolean wasMoved);
 
+  public static native boolean displaceCached(int step);
+
   public static native boolean stopTransfer(long transfer);
 
   public static native long endTransfer(long transfer, @Nullable Throwable thrown, boolean isStop);

@@ -1,0 +1,56 @@
+//! Pushes staging memory out of a core's own cache, by reading other bytes.
+//!
+//! The bus must ask a core for the lines that it has, and one that sleeps is slow to answer: on Sapphire
+//! Rapids nine such cores cost a download of 256 MiB a third of its speed.
+
+use parking_lot::Mutex;
+use std::sync::{Arc, Weak};
+
+/// Half as much again as the largest such caches, which do not drop strictly their oldest lines.
+const FILLER_BYTES: usize = 3 << 20;
+/// About 10 µs of reading.
+const STEP_BYTES: usize = 128 << 10;
+const LINE_BYTES: usize = 64;
+
+thread_local! {
+    /// The threads share it, so it stays in the shared cache, and goes with the last of them.
+    static FILLER: Arc<Vec<u8>> = shared_filler();
+}
+
+fn shared_filler() -> Arc<Vec<u8>> {
+    static SHARED: Mutex<Weak<Vec<u8>>> = Mutex::new(Weak::new());
+    let mut shared = SHARED.lock();
+    // Pages of zeros may all be the same one.
+    let filler = shared.upgrade().unwrap_or_else(|| Arc::new(vec![1; FILLER_BYTES]));
+    *shared = Arc::downgrade(&filler);
+    filler
+}
+
+/// Does one of the steps, which count from 0, and returns whether there is another.
+pub fn displace_cached(step: usize) -> bool {
+    FILLER.with(|filler| {
+        let mut steps = filler.chunks(STEP_BYTES);
+        let lines = steps.nth(step).unwrap_or_default().iter().step_by(LINE_BYTES);
+        std::hint::black_box(lines.fold(0, |all, byte| all | byte));
+        steps.next().is_some()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_steps_end_and_the_shared_filler_goes_with_its_last_thread() {
+        let filler = || FILLER.with(Arc::downgrade);
+        let thread = std::thread::spawn(move || {
+            let steps = (0..).take_while(|&step| displace_cached(step)).count() + 1;
+            assert_eq!(steps * STEP_BYTES, FILLER_BYTES);
+            assert!(!displace_cached(usize::MAX));
+            let own = filler();
+            assert!(own.ptr_eq(&std::thread::spawn(filler).join().expect("no panic")));
+            own
+        });
+        assert!(thread.join().expect("no panic").upgrade().is_none());
+    }
+}

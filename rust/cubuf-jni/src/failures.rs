@@ -58,6 +58,9 @@ natives! {
         Ok(())
     }
 
+    /// False too if nothing depends on the failure any more.
+    fn isUnseen(failure: Option<Failure>) -> bool { Ok(failure.is_some_and(|it| !it.was_told_by(Moment::now()))) }
+
     /// The failure for which a task whose turn has come must be skipped.
     fn spoilerOf(stream: i64, sequence: u64) -> Option<Failure> {
         Ok(STREAMS.get(stream)?.is_task_ready(sequence, Default::default()).err().and_then(|it| Failure::behind(&it)))

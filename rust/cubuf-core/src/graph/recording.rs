@@ -118,7 +118,12 @@ impl Recording {
                  whole PinnedBuffer or slice, and a DeviceBuffer",
             )
         })?;
-        script.add(self.stream.timeline().tape().ok_or_else(ended)?.take_last());
+        let mut take = self.stream.timeline().tape().ok_or_else(ended)?.take_last();
+        // On a stream such kernels could share a variable, so they keep their order here too.
+        if module.is_some_and(|it| it.may_have_variables) {
+            take.touches.iter_mut().filter(|it| it.effect.mode == Mode::Run).for_each(|it| it.writes = true);
+        }
+        script.add(take);
         for &buffer in buffers {
             let resource = Touch::identity(buffer.checked_access(0, 0, Mode::Read).resource);
             script.buffers.insert(Arc::as_ptr(buffer) as usize, (Arc::downgrade(buffer), resource));

@@ -15,6 +15,8 @@ pub struct Module {
     signatures: Signatures,
     /// Launches read it; work on a variable writes it.
     resource: Resource,
+    /// Through which its kernels can pass one another data that no argument shows.
+    pub(crate) may_have_variables: bool,
 }
 
 pub struct Kernel {
@@ -31,6 +33,15 @@ pub struct Kernel {
     pub(super) const_words: Vec<usize>,
 }
 
+/// No driver call lists them. PTX declares them by `.global`, and a cubin has `.nv.global` sections.
+fn may_have_variables(image: &[u8]) -> bool {
+    const FATBIN: [u8; 4] = 0xBA55_ED50_u32.to_le_bytes();
+    let mut words = image.split(|byte| !byte.is_ascii_alphanumeric() && !b"._".contains(byte));
+    let declares = |word: &[u8]| word.starts_with(b".") && word.windows(7).any(|it| it == b".global");
+    // That may be compressed.
+    image.starts_with(&FATBIN) || words.any(declares)
+}
+
 impl Module {
     /// # Safety
     /// A binary image must be well formed: drivers trust the sizes in it.
@@ -41,7 +52,8 @@ impl Module {
         let mut log = String::new();
         let loaded = heap.context().call("load the module", |driver| driver.load_module(&image, &mut log));
         let handle = loaded.map_err(|error| error.with_note(format!("\n{log}").trim_end()))?;
-        Ok(Arc::new(Self { heap: heap.clone(), handle, signatures, resource: Resource::new("module", 0) }))
+        let (resource, may_have_variables) = (Resource::new("module", 0), may_have_variables(&image));
+        Ok(Arc::new(Self { heap: heap.clone(), handle, signatures, resource, may_have_variables }))
     }
 
     pub(super) fn context(&self) -> &Arc<Context> {
@@ -110,5 +122,22 @@ impl Drop for Module {
             // SAFETY: its kernels and variables are gone, and their work is done or will never run.
             context.clone().in_background(move || unsafe { context.release(module) });
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::may_have_variables;
+
+    #[test]
+    fn variables_are_found_in_every_kind_of_image_and_global_loads_are_none() {
+        assert!(may_have_variables(b"}\n.visible .global .align 4 .u32 level;"));
+        assert!(may_have_variables(b"};.global.u32 level;"));
+        assert!(may_have_variables(b"\x7fELF\0.nv.info\0.nv.global.init\0"));
+        assert!(may_have_variables(b"\x50\xed\x55\xba"));
+        assert!(!may_have_variables(
+            b".const .u32 a;\ncvta.to.global.u64 %rd1, %rd0; ld.global.u32 %r1, [%rd1];"
+        ));
+        assert!(!may_have_variables(b"\x7fELF\0.nv.info\0.nv.constant3\0.text.scale\0"));
     }
 }

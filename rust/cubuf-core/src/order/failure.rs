@@ -123,7 +123,7 @@ impl Failure {
         }
     }
 
-    pub(super) fn was_told_by(&self, moment: Moment) -> bool {
+    pub fn was_told_by(&self, moment: Moment) -> bool {
         self.was_told_to(moment, |_| true)
     }
 

@@ -379,7 +379,7 @@ public sealed interface CudaMemory extends MemoryUse
    * ByteBuffer is copied byte for byte, a typed buffer by value, whatever its order.
    */
   default void copyFrom(Buffer source) {
-    NioSide data = NioSide.reading(source).afterClosedRegistrations();
+    NioSide data = NioSide.reading(source);
     Router.upload(data, Facades.region(this));
     data.advance();
   }
@@ -453,7 +453,7 @@ public sealed interface CudaMemory extends MemoryUse
    * @throws ReadOnlyBufferException if the target is read-only
    */
   default void copyTo(Buffer target) {
-    NioSide data = NioSide.writing(target).afterClosedRegistrations();
+    NioSide data = NioSide.writing(target);
     Router.download(Facades.region(this), data);
     data.advance();
   }

@@ -8,6 +8,7 @@ import dev.cubuf.internal.copy.HostSide;
 import dev.cubuf.internal.copy.NioSide;
 import dev.cubuf.internal.copy.Recorder;
 import dev.cubuf.internal.copy.Router;
+import dev.cubuf.internal.copy.StreamCopies;
 import dev.cubuf.internal.copy.StreamSide;
 import dev.cubuf.internal.copy.WholeFileSide;
 import dev.cubuf.internal.jni.Native;
@@ -53,6 +54,8 @@ public final class CudaStream implements AutoCloseable {
 
   /** The device's own stream closes only with the device. */
   private final boolean isClosable;
+
+  private final StreamCopies streamCopies = new StreamCopies();
 
   CudaStream(WorkQueue queue, boolean isClosable) {
     this.queue = queue;
@@ -238,28 +241,37 @@ public final class CudaStream implements AutoCloseable {
 
   /**
    * Queues {@link CudaMemory#copyFrom(InputStream)}, which a daemon thread then reads. Leave it
-   * alone until the future completes, but for further copies on this stream, which go in order.
+   * alone until the future completes, but for further copies on this stream, which go in order. If
+   * one fails or is stopped, so do those that were queued before a caller had seen that.
    *
    * <p>A read that blocks holds up only this stream and the target's bytes. A request to stop takes
    * effect when that read returns; closing the source brings that about.
    */
   public CompletableFuture<Void> copyAsync(InputStream source, CudaMemory target) {
-    return upload(StreamSide.reading(source, Facades.region(target)), target);
+    return copyInTurn(StreamSide.reading(source, Facades.region(target)), Direction.UPLOAD, target);
   }
 
   /** The reverse of {@link #copyAsync(InputStream, CudaMemory)}. */
   public CompletableFuture<Void> copyAsync(CudaMemory source, OutputStream target) {
-    return download(source, StreamSide.writing(target, Facades.region(source)));
+    return copyInTurn(
+        StreamSide.writing(target, Facades.region(source)), Direction.DOWNLOAD, source);
   }
 
   /** Like {@link #copyAsync(InputStream, CudaMemory)}, for a channel in blocking mode. */
   public CompletableFuture<Void> copyAsync(ReadableByteChannel source, CudaMemory target) {
-    return upload(StreamSide.reading(source, Facades.region(target)), target);
+    return copyInTurn(StreamSide.reading(source, Facades.region(target)), Direction.UPLOAD, target);
   }
 
   /** The reverse of {@link #copyAsync(ReadableByteChannel, CudaMemory)}. */
   public CompletableFuture<Void> copyAsync(CudaMemory source, WritableByteChannel target) {
-    return download(source, StreamSide.writing(target, Facades.region(source)));
+    return copyInTurn(
+        StreamSide.writing(target, Facades.region(source)), Direction.DOWNLOAD, source);
+  }
+
+  private CompletableFuture<Void> copyInTurn(
+      StreamSide side, Direction direction, CudaMemory memory) {
+    refuseRecordingHostData();
+    return streamCopies.queue(queue, side, direction, Facades.region(memory));
   }
 
   private CompletableFuture<Void> upload(HostSide source, CudaMemory target) {

@@ -24,6 +24,7 @@ import dev.cubuf.CudaInterruptedException;
 import dev.cubuf.CudaStream;
 import dev.cubuf.Device;
 import dev.cubuf.DeviceBuffer;
+import dev.cubuf.testing.Gate;
 import dev.cubuf.testing.Kind;
 import dev.cubuf.testing.OnEachDevice;
 import dev.cubuf.testing.RandomData;
@@ -33,6 +34,7 @@ import java.io.EOFException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.io.UncheckedIOException;
 import java.net.SocketTimeoutException;
 import java.nio.ByteBuffer;
 import java.nio.channels.ByteChannel;
@@ -248,6 +250,50 @@ class IoStreamCopyTest {
     }
     copies.forEach(copy -> resultOf(copy));
     assertBytes(data, out.toByteArray(), "the parts");
+  }
+
+  @OnEachDevice
+  void aCancelledCopyFailsThoseOfItsSourceThatWereQueuedBehindIt(Device device) {
+    CudaStream stream = device.stream();
+    InputStream in = new ByteArrayInputStream(new byte[] {1, 2, 3});
+    DeviceBuffer target = device.allocate(3);
+    List<CompletableFuture<Void>> copies = new ArrayList<>();
+    try (Gate gate = Gate.hold(stream)) {
+      for (int i = 0; i < 3; i++) {
+        copies.add(stream.copyAsync(in, target.slice(i, 1)));
+        // Copies of other sources go on, and make cubuf look for what it can forget.
+        for (int other = 0; other < 20; other++) {
+          copies.add(stream.copyAsync(new ByteArrayInputStream(new byte[1]), device.allocate(1)));
+        }
+      }
+      assertTrue(copies.remove(0).cancel(false));
+    }
+    for (int behind : new int[] {41, 20}) {
+      Throwable failure = failureOf(copies.remove(behind));
+      assertTrue(
+          assertInstanceOf(IOException.class, failure).getMessage().contains("earlier copy"));
+    }
+    copies.forEach(copy -> resultOf(copy));
+    resultOf(stream.copyAsync(in, target));
+    assertHolds(
+        new byte[] {1, 2, 3}, device, target, "a copy that was queued once all had been seen");
+  }
+
+  @OnEachDevice
+  void aFailedCopyLeavesNoGapInItsTargetUntilACallerHasSeenIt(Device device) {
+    CudaStream stream = device.newStream();
+    ByteArrayOutputStream out = new ByteArrayOutputStream();
+    DeviceBuffer spoiled = device.allocate(1);
+    DeviceBuffer sound = device.upload(new byte[] {7});
+    CompletableFuture<Void> load = stream.copyAsync(InputStream.nullInputStream(), spoiled);
+    CompletableFuture<Void> skipped = stream.copyAsync(spoiled, out);
+    eventually("both end", () -> load.isDone() && skipped.isDone());
+    CompletableFuture<Void> next = stream.copyAsync(sound, out);
+    assertThrows(UncheckedIOException.class, stream::synchronize);
+    assertEquals(0, out.size());
+    resultOf(stream.copyAsync(sound, out));
+    assertBytes(new byte[] {7}, out.toByteArray(), "what was written");
+    assertInstanceOf(IOException.class, failureOf(next));
   }
 
   @OnEachDevice

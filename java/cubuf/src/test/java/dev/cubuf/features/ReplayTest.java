@@ -286,6 +286,39 @@ class ReplayTest {
   }
 
   @OnEachDevice
+  void kernelsThatShareAVariableKeepTheirOrder(Backend backend) {
+    String source =
+        """
+        __device__ int level;
+        extern "C" __global__ void slowlySet() {
+          for (long long start = clock64(); clock64() - start < 20000000; ) {}
+          level = 42;
+        }
+        extern "C" __global__ void report(int* result) { *result = level; }\
+        """;
+    Device.Builder builder =
+        backend
+            .builder()
+            .hostVariable("level", 4)
+            .hostKernel("slowlySet", call -> call.variable("level").putInt(0, 42))
+            .hostKernel(
+                "report", call -> call.buffer(0).putInt(0, call.variable("level").getInt(0)));
+    try (Device device = builder.open()) {
+      CudaModule module = device.compile(source);
+      DeviceBuffer result = device.allocate(4);
+      Grid one = Grid.blocks(1).withThreads(1);
+      CudaGraph graph =
+          device.capture(
+              stream -> {
+                module.kernel("slowlySet").launch(stream, one);
+                module.kernel("report").launch(stream, one, result);
+              });
+      device.stream().launch(graph);
+      assertArrayEquals(new int[] {42}, result.toIntArray());
+    }
+  }
+
+  @OnEachDevice
   void whatCannotBeRecordedIsRefusedWithItsRemedyAndLeftOut(Device device) {
     Class<IllegalStateException> state = IllegalStateException.class;
     Class<IllegalArgumentException> argument = IllegalArgumentException.class;

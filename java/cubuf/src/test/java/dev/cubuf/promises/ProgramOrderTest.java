@@ -21,6 +21,7 @@ import dev.cubuf.testing.OnEachDevice;
 import dev.cubuf.testing.TestKernels;
 import java.nio.ByteBuffer;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.IntSupplier;
 import org.junit.jupiter.api.function.Executable;
 
@@ -218,6 +219,23 @@ class ProgramOrderTest {
       copy = Background.start(() -> target.copyFrom(direct)).awaitWaiting();
     }
     copy.join();
+    assertFilled(7, target);
+  }
+
+  @OnEachDevice
+  void aQueuedCopyOfAnNioBufferFollowsTheWorkOnItsClosedRegistration(Device device) {
+    ByteBuffer direct = ByteBuffer.allocateDirect(KIB);
+    DeviceBuffer target = device.allocate(KIB);
+    CudaStream other = device.newStream();
+    try (Gate gate = Gate.hold(device.stream())) {
+      try (PinnedBuffer registered = device.register(direct)) {
+        device.stream().fill(registered, (byte) 7);
+      }
+      CompletableFuture<Void> copy = other.copyAsync(direct, target);
+      assertFalse(other.synchronize(MOMENT));
+      gate.release();
+      copy.join();
+    }
     assertFilled(7, target);
   }
 }

@@ -72,6 +72,9 @@ class WithheldMemoryTest {
       }
       assertEquals(256 * MIB, device.stats().bytesWithheld());
       assertEquals(oldest, closeAfterView(device, 64 * MIB));
+      closeAfterView(device, 257 * MIB);
+      assertEquals(
+          256 * MIB, device.stats().bytesWithheld(), "One too large to wait frees no other");
       device.trim();
       assertEquals(0, device.stats().bytesReserved());
       assertEquals(0, device.stats().forcedCollections());

@@ -18,8 +18,7 @@ public final class BufferChunks implements ChunkedSide {
   /** Only a ByteBuffer may have a type given. */
   public BufferChunks(Buffer buffer, @Nullable ElementType given, boolean writes) {
     this.original = buffer;
-    this.data =
-        (writes ? NioSide.writing(buffer) : NioSide.reading(buffer)).afterClosedRegistrations();
+    this.data = writes ? NioSide.writing(buffer) : NioSide.reading(buffer);
     if (data.isConfined()) {
       throw new IllegalArgumentException(
           "The buffer is confined to this thread; a pipeline needs one of a shared arena");

@@ -36,6 +36,11 @@ public interface HostSide {
     return null;
   }
 
+  /** Null if no closed registration of its bytes can still have work. */
+  default @Nullable ClosedWork closedWork() {
+    return null;
+  }
+
   /** Is told a range of bytes of a primitive array. */
   interface ArrayVisitor {
     void visit(Object array, long offset, long byteSize);

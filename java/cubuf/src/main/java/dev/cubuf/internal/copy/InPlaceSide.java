@@ -1,14 +1,9 @@
 package dev.cubuf.internal.copy;
 
 import dev.cubuf.ElementType;
-import dev.cubuf.internal.jvm.Daemons;
-import dev.cubuf.internal.memory.ActionScope;
 import dev.cubuf.internal.memory.Region;
 import dev.cubuf.internal.memory.RegisteredArrays;
 import dev.cubuf.internal.memory.RegisteredArrays.Entry;
-import dev.cubuf.internal.memory.Waiter;
-import dev.cubuf.internal.queue.QueuedTask;
-import dev.cubuf.internal.queue.WorkFuture;
 import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -74,37 +69,9 @@ final class InPlaceSide implements HostSide {
         && it.open.stream().anyMatch(Entry::isClosed);
   }
 
-  void awaitClosed() {
-    ActionScope.refuseWaiting();
-    if (!closed.isEmpty()) {
-      new Waiter(Waiter.FOREVER).until(spin -> areClosedIdle());
-    }
-  }
-
-  /** Puts that wait before the precondition of a queued copy. */
-  @Nullable Runnable afterClosed(@Nullable Runnable precondition, WorkFuture future) {
-    if (closed.isEmpty()) {
-      return precondition;
-    }
-    return () -> {
-      // The work that is waited for may need a thread of the same pool.
-      Daemons.TASKS.beginExemption();
-      try {
-        Waiter.uninterruptible().until(spin -> areClosedIdle() || future.isStopRequested());
-      } finally {
-        Daemons.TASKS.endExemption();
-      }
-      if (future.isStopRequested()) {
-        throw new QueuedTask.Stopped();
-      }
-      if (precondition != null) {
-        precondition.run();
-      }
-    };
-  }
-
-  private boolean areClosedIdle() {
-    return closed.stream().allMatch(Entry::isIdle);
+  @Override
+  public @Nullable ClosedWork closedWork() {
+    return closed.isEmpty() ? null : new ClosedWork(() -> closed.stream().allMatch(Entry::isIdle));
   }
 
   /** Smaller than this side if some of its arrays are not registered. */

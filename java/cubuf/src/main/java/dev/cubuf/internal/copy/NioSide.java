@@ -12,6 +12,7 @@ import dev.cubuf.internal.memory.Registrations;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
 import java.nio.ReadOnlyBufferException;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** The remaining elements of a user's NIO buffer. */
@@ -72,14 +73,11 @@ public final class NioSide extends ElementSide {
     return region.allocation.kind == MemoryKind.MANAGED;
   }
 
-  /**
-   * For a blocking copy: work may still be queued on a registration of these bytes that is closed.
-   */
-  public NioSide afterClosedRegistrations() {
-    if (elements.isDirect() && viewed == null) {
-      Registrations.awaitClosed(address, byteSize());
-    }
-    return this;
+  @Override
+  public @Nullable ClosedWork closedWork() {
+    BooleanSupplier areGone =
+        elements.isDirect() && viewed == null ? Registrations.closedAt(address, byteSize()) : null;
+    return areGone == null ? null : new ClosedWork(areGone);
   }
 
   /**

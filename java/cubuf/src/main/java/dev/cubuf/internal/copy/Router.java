@@ -17,7 +17,6 @@ import dev.cubuf.internal.memory.Waiter;
 import dev.cubuf.internal.queue.WorkFuture;
 import dev.cubuf.internal.queue.WorkQueue;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -69,9 +68,10 @@ public final class Router {
   }
 
   private static void route(HostSide side, Direction direction, Region region) {
-    if (side instanceof InPlaceSide inPlace) {
+    ClosedWork closed = side.closedWork();
+    if (closed != null) {
       region.requireUsable();
-      inPlace.awaitClosed();
+      closed.await();
     }
     Region view = viewForDriver(side, direction, region);
     if (view == null) {
@@ -182,7 +182,7 @@ public final class Router {
   }
 
   /** The copy fails with what {@code precondition} throws at its turn, before it moves a byte. */
-  public static CompletableFuture<Void> queueCopy(
+  public static WorkFuture queueCopy(
       WorkQueue queue,
       HostSide given,
       Direction direction,
@@ -201,7 +201,7 @@ public final class Router {
     }
   }
 
-  private static CompletableFuture<Void> queueTransfer(
+  private static WorkFuture queueTransfer(
       WorkQueue queue,
       HostSide side,
       Direction direction,
@@ -213,6 +213,7 @@ public final class Router {
           "The buffer is confined to this thread; use a shared arena, or a blocking copy");
     }
     boolean isViewSource = direction == Direction.UPLOAD;
+    ClosedWork closed = side.closedWork();
     WorkFuture done = queue.newFuture();
     try {
       QueuedTransfer transfer =
@@ -224,8 +225,7 @@ public final class Router {
                   Direction.UPLOAD,
                   isViewSource ? region : view,
                   done);
-      transfer.precondition =
-          side instanceof InPlaceSide it ? it.afterClosed(precondition, done) : precondition;
+      transfer.precondition = closed == null ? precondition : closed.before(precondition, done);
       transfer.queue();
       return done;
     } catch (RuntimeException | Error e) {

@@ -30,6 +30,9 @@ public final class StreamSide extends IoSide {
     int move(ByteBuffer bytes) throws IOException;
   }
 
+  /** The stream or channel. */
+  final Object stream;
+
   private final String label;
   private final Call call;
   private final boolean needsHeapBuffer;
@@ -37,8 +40,10 @@ public final class StreamSide extends IoSide {
   private long movedBytes;
   private boolean isExempt;
 
-  private StreamSide(String label, Call call, boolean needsHeapBuffer, Region region) {
+  private StreamSide(
+      Object stream, String label, Call call, boolean needsHeapBuffer, Region region) {
     super(region.byteSize());
+    this.stream = stream;
     this.label = label;
     this.call = call;
     this.needsHeapBuffer = needsHeapBuffer;
@@ -47,6 +52,7 @@ public final class StreamSide extends IoSide {
   public static StreamSide reading(InputStream source, Region target) {
     Objects.requireNonNull(source, "source");
     return new StreamSide(
+        source,
         "stream",
         bytes ->
             source.read(bytes.array(), bytes.arrayOffset() + bytes.position(), bytes.remaining()),
@@ -61,7 +67,7 @@ public final class StreamSide extends IoSide {
           target.write(bytes.array(), bytes.arrayOffset() + bytes.position(), bytes.remaining());
           return bytes.remaining();
         };
-    return new StreamSide("stream", write, true, source);
+    return new StreamSide(target, "stream", write, true, source);
   }
 
   public static StreamSide reading(ReadableByteChannel source, Region target) {
@@ -77,7 +83,7 @@ public final class StreamSide extends IoSide {
       throw new IllegalArgumentException(
           "The channel is non-blocking; call configureBlocking(true) first");
     }
-    return new StreamSide("channel", call, !maySeeStagingMemory(channel), region);
+    return new StreamSide(channel, "channel", call, !maySeeStagingMemory(channel), region);
   }
 
   @Override

@@ -49,6 +49,11 @@ public record TypedSide(HostSide bytes, ElementType elementType, long firstIndex
   }
 
   @Override
+  public @Nullable ClosedWork closedWork() {
+    return bytes.closedWork();
+  }
+
+  @Override
   public void visitArrays(ArrayVisitor visitor) {
     bytes.visitArrays(visitor);
   }

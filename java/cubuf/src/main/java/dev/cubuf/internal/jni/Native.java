@@ -395,6 +395,8 @@ public final class Native {
 
   public static native void tell(long failure, long witness);
 
+  public static native boolean isUnseen(long failure);
+
   public static native long spoilerOf(long stream, long sequence);
 
   public static native long copy(long stream, long[] source, long[] target, int conversion);

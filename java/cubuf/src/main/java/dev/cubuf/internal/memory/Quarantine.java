@@ -29,6 +29,10 @@ final class Quarantine {
     ledger.remove(lifetime);
     waiting.add(lifetime);
     count(lifetime, 1);
+    if (lifetime.byteSize > mostWeight) {
+      // In its turn it would take all the others with it.
+      free(lifetime);
+    }
     shrinkTo(mostWeight);
   }
 

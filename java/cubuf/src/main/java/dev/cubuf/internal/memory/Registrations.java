@@ -3,9 +3,12 @@ package dev.cubuf.internal.memory;
 import dev.cubuf.MemoryKind;
 import dev.cubuf.internal.jvm.Dispatcher;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import java.util.function.BooleanSupplier;
 import java.util.function.LongUnaryOperator;
 import org.jspecify.annotations.Nullable;
 
@@ -24,6 +27,8 @@ public final class Registrations {
     /** Set if the driver has the bytes, but no buffer came of it. */
     volatile boolean orphaned;
 
+    volatile boolean isGone;
+
     Entry(ByteBuffer bytes, long address) {
       this.bytes = bytes;
       this.address = address;
@@ -31,23 +36,31 @@ public final class Registrations {
   }
 
   /** Waits for the closed registrations of these addresses, and so for their work, to be gone. */
-  public static void awaitClosed(long address, long byteSize) {
-    if (isLingering(address, byteSize)) {
+  static void awaitClosed(long address, long byteSize) {
+    BooleanSupplier areGone = closedAt(address, byteSize);
+    if (areGone != null) {
       ActionScope.refuseWaiting();
-      new Waiter(Waiter.FOREVER).until(spin -> !isLingering(address, byteSize));
+      new Waiter(Waiter.FOREVER).until(spin -> areGone.getAsBoolean());
     }
   }
 
-  private static synchronized boolean isLingering(long address, long byteSize) {
+  /**
+   * Tells when the registrations of these addresses that are closed now have gone; null if there is
+   * none. A later one does not count, since its work may be waiting for the caller.
+   */
+  public static synchronized @Nullable BooleanSupplier closedAt(long address, long byteSize) {
     Entry entry = overlapping(address, byteSize);
-    while (entry != null) {
+    if (entry == null) {
+      return null;
+    }
+    List<Entry> closed = new ArrayList<>();
+    for (; entry != null; entry = overlapping(address, entry.address - address)) {
       Lifetime lifetime = entry.lifetime;
       if (entry.orphaned || (lifetime != null && lifetime.isClosed())) {
-        return true;
+        closed.add(entry);
       }
-      entry = overlapping(address, entry.address - address);
     }
-    return false;
+    return closed.isEmpty() ? null : () -> closed.stream().allMatch(it -> it.isGone);
   }
 
   private static @Nullable Entry overlapping(long address, long byteSize) {
@@ -85,6 +98,7 @@ public final class Registrations {
 
   private static synchronized void forget(Entry entry) {
     BY_ADDRESS.remove(entry.address, entry);
+    entry.isGone = true;
   }
 
   private static synchronized void claim(Entry entry) {

@@ -12,9 +12,11 @@ public final class Failures {
 
   public final Throwable thrown;
 
+  private final long firstId;
   private final Runnable tell;
 
-  private Failures(Throwable thrown, Runnable tell) {
+  private Failures(Throwable thrown, long firstId, Runnable tell) {
+    this.firstId = firstId;
     this.thrown = thrown;
     this.tell = tell;
   }
@@ -31,11 +33,11 @@ public final class Failures {
         first.addSuppressed(each);
       }
     }
-    return first == null ? null : new Failures(first, tell);
+    return first == null ? null : new Failures(first, ids[0], tell);
   }
 
   static Failures ofTask(Throwable thrown, long id, long witness) {
-    return new Failures(thrown, () -> Native.tell(id, witness));
+    return new Failures(thrown, id, () -> Native.tell(id, witness));
   }
 
   /**
@@ -59,6 +61,10 @@ public final class Failures {
       failures.tell();
       throw unchecked != null ? unchecked : Throwables.unchecked(failures.thrown);
     }
+  }
+
+  boolean isUnseen() {
+    return Native.isUnseen(firstId);
   }
 
   void tell() {

@@ -158,7 +158,6 @@ public final class WorkFuture extends GuardedFuture<Void> {
         owner.stopUnlessStarted();
       } else {
         // It only watches work, which goes on.
-
         settle(null, false, true);
       }
     }
@@ -250,6 +249,22 @@ public final class WorkFuture extends GuardedFuture<Void> {
     for (long start = System.nanoTime(); !settled.isDone() && System.nanoTime() - start < most; ) {
       Thread.onSpinWait();
     }
+  }
+
+  /** Whether it is unfinished, or has failed and no caller has seen that. */
+  public boolean mayFailUnseen() {
+    if (outcome == null) {
+      return true;
+    }
+    Failures failed = failures;
+    return failed != null && failed.isUnseen();
+  }
+
+  /** Whether the work ran to its end unasked to stop. It tells no failure. */
+  @SuppressWarnings("ReferenceEquality")
+  public boolean awaitSuccess() {
+    settled.join();
+    return outcome == SUCCESS;
   }
 
   /** For a caller that has a failure to throw already. */

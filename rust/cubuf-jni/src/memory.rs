@@ -3,7 +3,7 @@
 use crate::bridge::natives;
 use crate::convert::ByteBuffer;
 use crate::handles::ALLOCATIONS;
-use crate::wire::{Token, malformed};
+use crate::wire::malformed;
 use cubuf_core::driver::{Advice, Location, Space};
 use cubuf_core::memory::{Allocation, Heap};
 use cubuf_core::order::Pending;
@@ -27,10 +27,10 @@ natives! {
     }
 
     /// The token is posted once the driver has let go of the memory; `idle` before that, once no work uses it.
-    fn register(device: Arc<Heap>, address: i64, bytes: u64, read_only: bool, idle: Token, token: u64) -> Arc<Allocation> {
+    fn register(device: Arc<Heap>, address: i64, bytes: u64, read_only: bool, idle: u64, token: u64) -> Arc<Allocation> {
         // SAFETY: `Registrations` keeps a buffer reachable, and `RegisteredArrays` an array held, until the
         // token is posted.
-        unsafe { device.register(address as u64, bytes, read_only, idle.0, token) }.map(Arc::new)
+        unsafe { device.register(address as u64, bytes, read_only, idle, token) }.map(Arc::new)
     }
 
     /// Refuses new work; the handle stays valid.

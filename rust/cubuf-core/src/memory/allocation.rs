@@ -29,7 +29,7 @@ pub(super) enum Backing {
     /// The token is posted once the driver has let go.
     Registered {
         read_only: bool,
-        idle: Option<u64>,
+        idle: u64,
         token: u64,
     },
     Imported(Block),
@@ -266,7 +266,7 @@ unsafe fn release(heap: &Arc<Heap>, space: Space, block: Block, backing: Backing
                 heap.release(space, Object::Memory(Space::Pinned, block), block.bytes, || {})
             }
             Backing::Registered { idle, token, .. } => {
-                idle.into_iter().for_each(dispatcher::post);
+                dispatcher::post(idle);
                 heap.release(space, Object::Registration(block), block.bytes, move || {
                     dispatcher::post(token)
                 });

@@ -20,7 +20,7 @@ impl Heap {
         host: u64,
         bytes: u64,
         read_only: bool,
-        idle: Option<u64>,
+        idle: u64,
         token: u64,
     ) -> Result<Allocation> {
         let device = self.context.capabilities();
@@ -36,7 +36,7 @@ impl Heap {
             )));
         }
         if bytes == 0 {
-            idle.into_iter().chain([token]).for_each(dispatcher::post);
+            [idle, token].into_iter().for_each(dispatcher::post);
             return Ok(Allocation::empty(self.clone(), Space::Pinned));
         }
         let pin = || {

@@ -21,7 +21,7 @@ const MOST_BYTES: u64 = 128 << 20;
 /// bus is slow, and little enough to stay in the shared one, where it is fastest. In an upload the
 /// source takes half of those caches, while a download streams its target past them.
 const WINDOW_SLABS: [usize; 2] = [6, 10];
-/// With less, a chunk would still be in its core's own cache when the bus came for it.
+/// With less, an upload's chunk would still be in its core's own cache when the bus came for it.
 const LEAST_WINDOW_CELLS: u64 = 2 * SLAB_CELLS;
 /// A slab that is only wanted for moving on is pinned once this many slabs' worth has paid for it.
 const SLABS_TO_EARN_ONE: u64 = 8;
@@ -208,7 +208,7 @@ impl Share {
         self.contested_for > 0
     }
 
-    /// How much this transfer should have under way now.
+    /// The most that this transfer should have under way now.
     pub fn window_bytes(&self) -> u64 {
         let cells = WINDOW_SLABS[self.direction as usize] as u64 * SLAB_CELLS
             / self.shelf().users.load(Relaxed).max(1);

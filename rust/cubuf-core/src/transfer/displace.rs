@@ -20,8 +20,14 @@ thread_local! {
 fn shared_filler() -> Arc<Vec<u8>> {
     static SHARED: Mutex<Weak<Vec<u8>>> = Mutex::new(Weak::new());
     let mut shared = SHARED.lock();
-    // Pages of zeros may all be the same one.
-    let filler = shared.upgrade().unwrap_or_else(|| Arc::new(vec![1; FILLER_BYTES]));
+    let filler = shared.upgrade().unwrap_or_else(|| {
+        let mut bytes = Vec::new();
+        // Without it copies are only slower. Pages of zeros may all be the same one.
+        if bytes.try_reserve_exact(FILLER_BYTES).is_ok() {
+            bytes.resize(FILLER_BYTES, 1);
+        }
+        Arc::new(bytes)
+    });
     *shared = Arc::downgrade(&filler);
     filler
 }

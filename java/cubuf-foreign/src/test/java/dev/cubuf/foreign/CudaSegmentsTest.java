@@ -23,6 +23,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
 
 class CudaSegmentsTest {
@@ -113,6 +114,7 @@ class CudaSegmentsTest {
   }
 
   @DeviceTest
+  @Tag("large")
   void segmentsOver2GibAreViewedAndCopied(Device device) {
     try (PinnedBuffer pinned = device.allocatePinned(OVER_2_GIB);
         Arena arena = Arena.ofConfined()) {

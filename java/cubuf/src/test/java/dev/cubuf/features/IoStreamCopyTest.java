@@ -50,6 +50,7 @@ import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
@@ -294,6 +295,39 @@ class IoStreamCopyTest {
     resultOf(stream.copyAsync(sound, out));
     assertBytes(new byte[] {7}, out.toByteArray(), "what was written");
     assertInstanceOf(IOException.class, failureOf(next));
+  }
+
+  @OnEachDevice
+  void aTimeoutThatNobodySawFailsTheNextCopyThoughOneBetweenWasCancelled(Device device) {
+    CudaStream stream = device.newStream();
+    ByteArrayOutputStream out = new ByteArrayOutputStream();
+    DeviceBuffer source = device.upload(new byte[] {7});
+    CompletableFuture<Void> next;
+    try (Gate gate = Gate.hold(stream)) {
+      CompletableFuture<Void> timed = stream.copyAsync(source, out);
+      assertTrue(stream.copyAsync(source, out).cancel(false));
+      eventually("it times out", timed.orTimeout(1, TimeUnit.MILLISECONDS)::isDone);
+      next = stream.copyAsync(source, out);
+    }
+    assertInstanceOf(IOException.class, failureOf(next));
+    assertEquals(0, out.size());
+    resultOf(stream.copyAsync(source, out));
+    assertEquals(1, out.size());
+  }
+
+  @OnEachDevice
+  void aCancelledReadLeavesAChannelsWritesAlone(Device device) {
+    ByteBuffer written = ByteBuffer.allocate(1);
+    ByteChannel channel = new Scripted(bytes -> written.put(bytes).position());
+    DeviceBuffer source = device.upload(new byte[] {7});
+    CompletableFuture<Void> write;
+    try (Gate gate = Gate.hold(device.stream())) {
+      CompletableFuture<Void> read = device.stream().copyAsync(channel, device.allocate(1));
+      write = device.stream().copyAsync(source, channel);
+      assertTrue(read.cancel(false));
+    }
+    resultOf(write);
+    assertEquals(7, written.get(0));
   }
 
   @OnEachDevice

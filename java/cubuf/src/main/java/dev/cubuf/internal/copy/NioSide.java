@@ -75,9 +75,11 @@ public final class NioSide extends ElementSide {
 
   @Override
   public @Nullable ClosedWork closedWork() {
-    BooleanSupplier areGone =
-        elements.isDirect() && viewed == null ? Registrations.closedAt(address, byteSize()) : null;
-    return areGone == null ? null : new ClosedWork(areGone);
+    BooleanSupplier areIdle =
+        elements.isDirect() && viewed == null
+            ? Registrations.whenClosedAreIdle(address, byteSize())
+            : null;
+    return areIdle == null ? null : new ClosedWork(areIdle);
   }
 
   /**

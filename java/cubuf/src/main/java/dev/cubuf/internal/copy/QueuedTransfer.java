@@ -11,7 +11,7 @@ import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** A transfer that takes its turn on a stream. */
-final class QueuedTransfer extends QueuedTask {
+class QueuedTransfer extends QueuedTask {
   @Nullable Runnable precondition;
 
   private final long stream;

@@ -17,6 +17,7 @@ import dev.cubuf.internal.memory.Waiter;
 import dev.cubuf.internal.queue.WorkFuture;
 import dev.cubuf.internal.queue.WorkQueue;
 import java.util.List;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -214,19 +215,27 @@ public final class Router {
     }
     boolean isViewSource = direction == Direction.UPLOAD;
     ClosedWork closed = side.closedWork();
+    return withFuture(
+        queue,
+        done -> {
+          QueuedTransfer transfer =
+              view == null
+                  ? new QueuedTransfer(queue, side, direction, region, done)
+                  : new QueuedTransfer(
+                      queue,
+                      new RelaySide(isViewSource ? view : region),
+                      Direction.UPLOAD,
+                      isViewSource ? region : view,
+                      done);
+          transfer.precondition = closed == null ? precondition : closed.before(precondition, done);
+          return transfer;
+        });
+  }
+
+  static WorkFuture withFuture(WorkQueue queue, Function<WorkFuture, QueuedTransfer> maker) {
     WorkFuture done = queue.newFuture();
     try {
-      QueuedTransfer transfer =
-          view == null
-              ? new QueuedTransfer(queue, side, direction, region, done)
-              : new QueuedTransfer(
-                  queue,
-                  new RelaySide(isViewSource ? view : region),
-                  Direction.UPLOAD,
-                  isViewSource ? region : view,
-                  done);
-      transfer.precondition = closed == null ? precondition : closed.before(precondition, done);
-      transfer.queue();
+      maker.apply(done).queue();
       return done;
     } catch (RuntimeException | Error e) {
       done.abandon();

@@ -6,6 +6,7 @@ import dev.cubuf.internal.queue.WorkQueue;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.lang.ref.WeakReference;
+import java.nio.channels.SeekableByteChannel;
 import java.util.HashMap;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -18,7 +19,7 @@ public final class StreamCopies {
   private static final int FEWEST_TO_SWEEP = 16;
 
   /** Under this object's lock. */
-  private final Map<Key, WorkFuture> lastCopies = new HashMap<>();
+  private final Map<Key, Position> positions = new HashMap<>();
 
   private int sweepAt = FEWEST_TO_SWEEP;
 
@@ -26,9 +27,13 @@ public final class StreamCopies {
   private static final class Key extends WeakReference<Object> {
     private final int hash;
 
-    Key(Object stream) {
+    /** Null if reads and writes share a position. */
+    private final @Nullable Direction direction;
+
+    Key(Object stream, Direction direction) {
       super(stream);
-      hash = System.identityHashCode(stream);
+      this.hash = System.identityHashCode(stream);
+      this.direction = stream instanceof SeekableByteChannel ? null : direction;
     }
 
     @Override
@@ -38,41 +43,75 @@ public final class StreamCopies {
 
     @Override
     public boolean equals(@Nullable Object other) {
-      return other instanceof Key key && key.hash == hash && key.refersTo(get());
+      return other instanceof Key key && key.direction == direction && key.refersTo(get());
+    }
+  }
+
+  /** The copies that go on from one another. Its lock keeps them in the queue's order. */
+  private static final class Position {
+    @Nullable Link last;
+  }
+
+  private static final class Link {
+    final WorkFuture future;
+
+    /** Kept until this copy's turn, since one that never runs says nothing of those before it. */
+    volatile @Nullable Link earlier;
+
+    Link(WorkFuture future) {
+      this.future = future;
+    }
+
+    void follow(@Nullable Link last) {
+      Link doubtful = last;
+      while (doubtful != null && !doubtful.future.mayFailUnseen()) {
+        doubtful = doubtful.earlier;
+      }
+      earlier = doubtful;
+    }
+
+    void requireEarlierWhole(String label) {
+      Link before = earlier;
+      earlier = null;
+      if (before != null && !before.future.awaitSuccess()) {
+        throw new UncheckedIOException(
+            new IOException(
+                "An earlier copy of this "
+                    + label
+                    + " failed or was stopped, so this one would start at the wrong byte"));
+      }
     }
   }
 
   public WorkFuture queue(WorkQueue queue, StreamSide side, Direction direction, Region region) {
-    Key key = new Key(side.stream);
-    WorkFuture last = unseenCopy(key);
-    Runnable precondition = last == null ? null : () -> requireWhole(last, side);
-    WorkFuture copy = Router.queueCopy(queue, side, direction, region, precondition);
-    remember(key, copy);
-    return copy;
+    Match.require(side, direction, region);
+    Position position = positionOf(new Key(side.stream, direction));
+    return Router.withFuture(
+        queue,
+        future -> {
+          Link link = new Link(future);
+          QueuedTransfer transfer =
+              new QueuedTransfer(queue, side, direction, region, future) {
+                @Override
+                protected long submit(long token) {
+                  synchronized (position) {
+                    link.follow(position.last);
+                    long sequence = super.submit(token);
+                    position.last = link;
+                    return sequence;
+                  }
+                }
+              };
+          transfer.precondition = () -> link.requireEarlierWhole(side.label());
+          return transfer;
+        });
   }
 
-  private synchronized @Nullable WorkFuture unseenCopy(Key key) {
-    WorkFuture last = lastCopies.get(key);
-    return last != null && last.mayFailUnseen() ? last : null;
-  }
-
-  private synchronized void remember(Key key, WorkFuture copy) {
-    lastCopies.put(key, copy);
-    if (lastCopies.size() >= sweepAt) {
-      lastCopies
-          .entrySet()
-          .removeIf(it -> it.getKey().refersTo(null) || !it.getValue().mayFailUnseen());
-      sweepAt = FEWEST_TO_SWEEP + 2 * lastCopies.size();
+  private synchronized Position positionOf(Key key) {
+    if (positions.size() >= sweepAt) {
+      positions.keySet().removeIf(it -> it.refersTo(null));
+      sweepAt = FEWEST_TO_SWEEP + 2 * positions.size();
     }
-  }
-
-  private static void requireWhole(WorkFuture last, StreamSide side) {
-    if (!last.awaitSuccess()) {
-      throw new UncheckedIOException(
-          new IOException(
-              "An earlier copy of this "
-                  + side.label()
-                  + " failed or was stopped, so this one would start at the wrong byte"));
-    }
+    return positions.computeIfAbsent(key, unused -> new Position());
   }
 }

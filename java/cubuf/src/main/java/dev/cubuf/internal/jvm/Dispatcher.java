@@ -4,6 +4,7 @@ import dev.cubuf.internal.jni.Native;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.LongBinaryOperator;
 import java.util.function.LongUnaryOperator;
 
 /**
@@ -68,6 +69,11 @@ public final class Dispatcher {
       forget(token);
       throw e;
     }
+  }
+
+  /** Likewise, with two tokens. */
+  public static long schedule(Runnable first, Runnable second, LongBinaryOperator nativeCall) {
+    return schedule(first, one -> schedule(second, two -> nativeCall.applyAsLong(one, two)));
   }
 
   private static void dispatch() {

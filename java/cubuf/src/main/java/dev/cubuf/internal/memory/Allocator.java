@@ -80,13 +80,13 @@ public final class Allocator {
         heap,
         bytes,
         address,
-        token ->
+        (whenIdle, whenGone) ->
             obtain(
                 heap,
                 NO_TIMEOUT,
                 () ->
                     Native.register(
-                        heap.handle, address, byteSize, bytes.isReadOnly(), Native.NONE, token)));
+                        heap.handle, address, byteSize, bytes.isReadOnly(), whenIdle, whenGone)));
   }
 
   public static boolean canRegisterArrays(Heap heap) {

@@ -104,17 +104,13 @@ public final class RegisteredArrays {
 
   /** Once this has returned, only native code's token lets the array go. */
   private static long pin(Entry entry, NativeCall nativeCall) {
-    Long expected = null;
     try {
       long address = entry.held.hold();
-      Long whenIdle = Dispatcher.expect(() -> entry.isIdle = true);
-      expected = whenIdle;
       return Dispatcher.schedule(
-          () -> forget(entry), whenGone -> nativeCall.register(address, whenIdle, whenGone));
+          () -> entry.isIdle = true,
+          () -> forget(entry),
+          (whenIdle, whenGone) -> nativeCall.register(address, whenIdle, whenGone));
     } catch (RuntimeException | Error e) {
-      if (expected != null) {
-        Dispatcher.forget(expected);
-      }
       forget(entry);
       throw e;
     }

@@ -9,7 +9,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
 import java.util.function.BooleanSupplier;
-import java.util.function.LongUnaryOperator;
+import java.util.function.LongBinaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /** The users' buffers that a driver has pinned, kept reachable until it has let go of them. */
@@ -27,7 +27,7 @@ public final class Registrations {
     /** Set if the driver has the bytes, but no buffer came of it. */
     volatile boolean orphaned;
 
-    volatile boolean isGone;
+    volatile boolean isIdle;
 
     Entry(ByteBuffer bytes, long address) {
       this.bytes = bytes;
@@ -37,30 +37,33 @@ public final class Registrations {
 
   /** Waits for the closed registrations of these addresses, and so for their work, to be gone. */
   static void awaitClosed(long address, long byteSize) {
-    BooleanSupplier areGone = closedAt(address, byteSize);
-    if (areGone != null) {
+    if (!closedAt(address, byteSize).isEmpty()) {
       ActionScope.refuseWaiting();
-      new Waiter(Waiter.FOREVER).until(spin -> areGone.getAsBoolean());
+      new Waiter(Waiter.FOREVER).until(spin -> closedAt(address, byteSize).isEmpty());
     }
   }
 
   /**
-   * Tells when the registrations of these addresses that are closed now have gone; null if there is
-   * none. A later one does not count, since its work may be waiting for the caller.
+   * Tells when the registrations of these addresses that are closed now have no work left; null if
+   * there is none. A later one does not count, since its work may be waiting for the caller.
    */
-  public static synchronized @Nullable BooleanSupplier closedAt(long address, long byteSize) {
-    Entry entry = overlapping(address, byteSize);
-    if (entry == null) {
-      return null;
-    }
+  public static @Nullable BooleanSupplier whenClosedAreIdle(long address, long byteSize) {
+    List<Entry> closed = closedAt(address, byteSize);
+    return closed.isEmpty() ? null : () -> closed.stream().allMatch(it -> it.isIdle);
+  }
+
+  private static synchronized List<Entry> closedAt(long address, long byteSize) {
     List<Entry> closed = new ArrayList<>();
-    for (; entry != null; entry = overlapping(address, entry.address - address)) {
+    Entry entry = overlapping(address, byteSize);
+    while (entry != null) {
       Lifetime lifetime = entry.lifetime;
-      if (entry.orphaned || (lifetime != null && lifetime.isClosed())) {
+      if (entry.orphaned
+          || (lifetime != null && (lifetime.isClosed() || lifetime.refersTo(null)))) {
         closed.add(entry);
       }
+      entry = overlapping(address, entry.address - address);
     }
-    return closed.isEmpty() ? null : () -> closed.stream().allMatch(it -> it.isGone);
+    return closed;
   }
 
   private static @Nullable Entry overlapping(long address, long byteSize) {
@@ -70,13 +73,16 @@ public final class Registrations {
     return overlaps ? Objects.requireNonNull(last).getValue() : null;
   }
 
-  /** {@code nativeCall} registers the bytes with a token, and returns the allocation's handle. */
-  static Region register(Heap heap, ByteBuffer bytes, long address, LongUnaryOperator nativeCall) {
+  /**
+   * {@code nativeCall} registers the bytes with tokens for when they are idle and gone, and returns
+   * the allocation's handle.
+   */
+  static Region register(Heap heap, ByteBuffer bytes, long address, LongBinaryOperator nativeCall) {
     Entry entry = new Entry(bytes, address);
     claim(entry);
     long handle;
     try {
-      handle = Dispatcher.schedule(() -> forget(entry), nativeCall);
+      handle = Dispatcher.schedule(() -> entry.isIdle = true, () -> forget(entry), nativeCall);
     } catch (RuntimeException | Error e) {
       forget(entry);
       throw e;
@@ -98,7 +104,6 @@ public final class Registrations {
 
   private static synchronized void forget(Entry entry) {
     BY_ADDRESS.remove(entry.address, entry);
-    entry.isGone = true;
   }
 
   private static synchronized void claim(Entry entry) {

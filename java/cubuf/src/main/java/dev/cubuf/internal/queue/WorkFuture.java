@@ -45,6 +45,7 @@ public final class WorkFuture extends GuardedFuture<Void> {
   private volatile @Nullable QueuedTask task;
   private volatile @Nullable Failures failures;
   private volatile boolean hasDependent;
+  private volatile boolean wasTold;
 
   private final AtomicInteger unsettled;
 
@@ -131,6 +132,7 @@ public final class WorkFuture extends GuardedFuture<Void> {
   }
 
   private void tell() {
+    wasTold = true;
     Failures failed = failures;
     if (failed != null) {
       failed.tell();
@@ -252,12 +254,15 @@ public final class WorkFuture extends GuardedFuture<Void> {
   }
 
   /** Whether it is unfinished, or has failed and no caller has seen that. */
+  @SuppressWarnings("ReferenceEquality")
   public boolean mayFailUnseen() {
-    if (outcome == null) {
-      return true;
-    }
+    Outcome known = outcome;
     Failures failed = failures;
-    return failed != null && failed.isUnseen();
+    // A stop is not logged, so only this future can tell of it.
+    return known == null
+        || (known != SUCCESS
+            && !wasTold
+            && (isStopRequested() || failed == null || failed.isUnseen()));
   }
 
   /** Whether the work ran to its end unasked to stop. It tells no failure. */

@@ -242,7 +242,7 @@ public final class CudaStream implements AutoCloseable {
   /**
    * Queues {@link CudaMemory#copyFrom(InputStream)}, which a daemon thread then reads. Leave it
    * alone until the future completes, but for further copies on this stream, which go in order. If
-   * one fails or is stopped, so do those that were queued before a caller had seen that.
+   * one fails or is stopped, so do those behind it, until a caller has seen the last of them fail.
    *
    * <p>A read that blocks holds up only this stream and the target's bytes. A request to stop takes
    * effect when that read returns; closing the source brings that about.

@@ -55,8 +55,12 @@ public final class StreamCopies {
   private static final class Link {
     final WorkFuture future;
 
-    /** Kept until this copy's turn, since one that never runs says nothing of those before it. */
+    /**
+     * Kept until it has succeeded, since a copy that is stopped says nothing of those before it.
+     */
     volatile @Nullable Link earlier;
+
+    volatile boolean hasRefused;
 
     Link(WorkFuture future) {
       this.future = future;
@@ -65,21 +69,29 @@ public final class StreamCopies {
     void follow(@Nullable Link last) {
       Link doubtful = last;
       while (doubtful != null && !doubtful.future.mayFailUnseen()) {
-        doubtful = doubtful.earlier;
+        doubtful = doubtful.unreported();
       }
       earlier = doubtful;
     }
 
+    /** For one that has ended: the earlier copy that its outcome does not speak for. */
+    private @Nullable Link unreported() {
+      return hasRefused && !future.isStopRequested() ? null : earlier;
+    }
+
     void requireEarlierWhole(String label) {
       Link before = earlier;
-      earlier = null;
       if (before != null && !before.future.awaitSuccess()) {
+        // So that a long run of refusals keeps no chain.
+        before.earlier = before.unreported();
+        hasRefused = true;
         throw new UncheckedIOException(
             new IOException(
                 "An earlier copy of this "
                     + label
                     + " failed or was stopped, so this one would start at the wrong byte"));
       }
+      earlier = null;
     }
   }
 

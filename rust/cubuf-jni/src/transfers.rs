@@ -132,7 +132,8 @@ natives! {
     /// Takes the last piece as moved, fills the cursor, and returns whether there is more to do.
     fn lead[env](transfer: Arc<Transfer>, spin_nanos: Duration, cursor: LongArray) -> bool {
         let step = transfer.lead(spin_nanos)?;
-        let next = Cursor { moved: step.moved as i64, threads: step.threads.into(), ..cursor_at(step.piece) };
+        let (moved, threads, waits_for) = (step.moved as i64, step.threads.into(), step.waits_for as i64);
+        let next = Cursor { moved, threads, waits_for, ..cursor_at(step.piece) };
         Ok(!step.is_done && cursor.write(env, &next.longs()).map(|()| true)?)
     }
 
@@ -155,7 +156,9 @@ natives! {
     }
 
     /// One step, counting from 0, in pushing staging memory out of this core. Returns whether there is another.
-    fn displaceCached(step: i32) -> bool { Ok(transfer::displace_cached(step as usize)) }
+    fn displaceCached(step: i32, is_copy_thread: bool) -> bool {
+        Ok(transfer::displace_cached(step as usize, is_copy_thread))
+    }
 
     /// Hands out no more pieces, and returns whether the other side is now left alone.
     fn stopTransfer(transfer: Arc<Transfer>) -> bool { Ok(transfer.stop()) }

@@ -70,7 +70,7 @@ records! {
     /// If `has_area` is set, only that area is touched. The areas come after all else.
     Use { allocation, offset, bytes, writes, has_area }
     /// What a worker is to move, which has no bytes if there is nothing, and for the leader, how the transfer stands.
-    Cursor { at, address, bytes, method, moved, threads }
+    Cursor { at, address, bytes, method, moved, threads, waits_for }
     /// Followed by its arguments, its uses, the byte among the values where each use's address belongs,
     /// and the values, each padded to whole longs.
     Launch { blocks_x, blocks_y, blocks_z, threads_x, threads_y, threads_z, shared_bytes, arguments, uses, value_longs }

@@ -4,13 +4,16 @@
 //! apart, and large copies move on through the memory: the bus, and streaming stores, are slow on
 //! lines that a core has just had.
 
+use super::line::{Line, Place};
 use crate::driver::{Block, Context, Object, Space};
 use crate::error::{Category, Error, Result};
 use crate::os::{self, Pages};
 use parking_lot::Mutex;
+use std::collections::HashMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
+use std::time::Instant;
 
 /// The unit of every size in a transfer. Tests use a smaller one.
 pub const CELL_BYTES: u64 = 128 << 10;
@@ -131,10 +134,12 @@ fn mask(first: u64, count: u64) -> u32 {
 #[derive(Default)]
 struct Shelf {
     cells: Mutex<Cells>,
-    /// The transfers that are larger than a cell.
+    /// The transfers that are larger than a cell, and not waiting in a line.
     users: AtomicU64,
     /// The chunks that have been sent from it.
     sent: AtomicU64,
+    /// The part of them that uploads without a place in a line sent.
+    sent_out_of_line: AtomicU64,
 }
 
 /// One for the GPUs of each NUMA node, since pinned memory is portable, and one for each host device.
@@ -143,6 +148,8 @@ pub struct Staging {
     numa_node: Option<i32>,
     pub cell_bytes: u64,
     shelves: [Shelf; 2],
+    /// By the UUID of the GPU, since each has a bus of its own.
+    lines: Mutex<HashMap<u128, Line>>,
 }
 
 impl Staging {
@@ -157,7 +164,7 @@ impl Staging {
                 cells: Mutex::new(Cells { window_slabs, ..Cells::default() }),
                 ..Shelf::default()
             });
-            let pool = Arc::new(Self { numa_node, cell_bytes, shelves });
+            let pool = Arc::new(Self { numa_node, cell_bytes, shelves, lines: Mutex::default() });
             pools.push(Arc::downgrade(&pool));
             pool
         })
@@ -171,8 +178,10 @@ pub struct Share {
     is_large: bool,
     /// Asking for every chunk would make a slow copy slower still.
     was_refused: bool,
-    /// The shelf's count after this transfer's last chunk.
+    is_user: bool,
+    /// The shelf's counts after this transfer's last chunk.
     last_sent: u64,
+    last_sent_out_of_line: u64,
     /// How many more of its chunks must follow one another before it counts as alone.
     contested_for: u32,
 }
@@ -180,12 +189,38 @@ pub struct Share {
 impl Share {
     pub fn new(pool: Arc<Staging>, direction: Direction, bytes: u64) -> Self {
         let is_large = bytes > pool.cell_bytes;
-        let last_sent = pool.shelves[direction as usize].sent.load(Relaxed);
-        let share = Self { pool, direction, is_large, was_refused: false, last_sent, contested_for: 0 };
-        if is_large {
-            share.shelf().users.fetch_add(1, Relaxed);
-        }
+        let shelf = &pool.shelves[direction as usize];
+        let mut share = Self {
+            last_sent: shelf.sent.load(Relaxed),
+            last_sent_out_of_line: shelf.sent_out_of_line.load(Relaxed),
+            pool,
+            direction,
+            is_large,
+            was_refused: false,
+            is_user: false,
+            contested_for: 0,
+        };
+        share.set_active(true);
         share
+    }
+
+    pub fn get_in_line(&self, context: &Context) -> Place {
+        self.pool
+            .lines
+            .lock()
+            .entry(context.capabilities().uuid)
+            .or_insert_with(Line::new)
+            .join(Instant::now())
+    }
+
+    /// While it is not, the others divide the window among themselves.
+    pub fn set_active(&mut self, is_active: bool) {
+        let is_user = is_active && self.is_large;
+        match (std::mem::replace(&mut self.is_user, is_user), is_user) {
+            (false, true) => _ = self.shelf().users.fetch_add(1, Relaxed),
+            (true, false) => _ = self.shelf().users.fetch_sub(1, Relaxed),
+            _ => {}
+        }
     }
 
     fn shelf(&self) -> &Shelf {
@@ -197,9 +232,15 @@ impl Share {
         self.shelf().users.load(Relaxed) > 0
     }
 
-    pub fn note_sent(&mut self) {
+    /// Uploads in a line follow one another, and so do not contest.
+    pub fn note_sent(&mut self, is_in_line: bool) {
         let before = self.shelf().sent.fetch_add(1, Relaxed);
-        let is_next = std::mem::replace(&mut self.last_sent, before + 1) == before;
+        let out_of_line = self.shelf().sent_out_of_line.fetch_add(u64::from(!is_in_line), Relaxed);
+        let is_next = if is_in_line {
+            std::mem::replace(&mut self.last_sent_out_of_line, out_of_line) == out_of_line
+        } else {
+            std::mem::replace(&mut self.last_sent, before + 1) == before
+        };
         self.contested_for = if is_next { self.contested_for.saturating_sub(1) } else { CHUNKS_TO_BE_ALONE };
     }
 
@@ -245,9 +286,7 @@ impl Share {
 
 impl Drop for Share {
     fn drop(&mut self) {
-        if self.is_large {
-            self.shelf().users.fetch_sub(1, Relaxed);
-        }
+        self.set_active(false);
     }
 }
 

@@ -80,8 +80,13 @@ impl Claims {
         if self.has_failed.load(Relaxed) { 0 } else { bytes }
     }
 
+    /// How many spans have pieces that nobody has claimed.
+    pub fn open_spans(&self) -> u64 {
+        self.offered.0.load(Relaxed).saturating_sub(self.next.0.load(Relaxed) >> PIECE_BITS)
+    }
+
     pub fn has_open(&self) -> bool {
-        self.next.0.load(Relaxed) >> PIECE_BITS < self.offered.0.load(Relaxed)
+        self.open_spans() > 0
     }
 
     /// Returns a piece, and its span's number.

@@ -46,6 +46,8 @@ pub struct Step {
     pub moved: u64,
     /// How many should work on it now, the leader included.
     pub threads: u32,
+    /// The uploads whose turn comes first, if it has nothing to do until then.
+    pub waits_for: usize,
 }
 
 /// A task on a stream, which ends when dropped.
@@ -250,7 +252,9 @@ impl Transfer {
             let far = far.map_or(Stage::Cpu, Stage::Bus);
             let (fill, drain) = if direction == Direction::Upload { (far, near) } else { (near, far) };
             let share = Share::new(heap.staging(), direction, total);
-            Progress::Staged(Box::new(Ring::new(fill, drain, share, pace, total)))
+            let needs_shared_cache = remote.is_none() && !self.pieces.cached.is_empty();
+            let place = needs_shared_cache.then(|| share.get_in_line(heap.context()));
+            Progress::Staged(Box::new(Ring::new(fill, drain, share, place, pace, total)))
         };
         Ok(true)
     }
@@ -288,7 +292,7 @@ impl Transfer {
                 Progress::Staged(ring) => {
                     // SAFETY: `end` keeps the ring until the pieces have stopped and its fences have passed.
                     let is_done = unsafe { ring.pump(regions.home().context(), &self.pieces.claims) }?;
-                    (is_done, ring.progress(), ring.pace.threads)
+                    (is_done, ring.progress(), ring.threads(&self.pieces.claims))
                 }
                 // SAFETY: `end` keeps the holdings until the feed's fences have passed.
                 Progress::Fed(feed) => (unsafe { feed.pump() }?, feed.landed, 1),
@@ -297,15 +301,17 @@ impl Transfer {
             if is_done {
                 *progress = Progress::Done;
             }
+            let waits_for = if let Progress::Staged(ring) = progress { ring.waits_for() } else { 0 };
             *leaders_claim = self.pieces.claim();
             let piece = leaders_claim.as_ref().map(|claim| claim.opened.piece);
             let has_moved = *first_moved.get_or_insert(moved) != moved;
             if is_done
                 || piece.is_some()
                 || has_moved
+                || threads == 0
                 || start.get_or_insert_with(Instant::now).elapsed() >= spin
             {
-                return Ok(Step { piece, is_done, moved, threads });
+                return Ok(Step { piece, is_done, moved, threads, waits_for });
             }
             std::hint::spin_loop();
         }

@@ -348,6 +348,52 @@ fn uploads_that_meet_send_a_chunk_at_a_time_and_one_alone_sends_its_window() {
     assert_nothing_is_left(&heap);
 }
 
+/// Two uploads that are long enough, and have enough threads, to get in line. The first has its turn.
+fn two_in_line(layouts: &[Layout; 2]) -> [Arc<Transfer>; 2] {
+    let transfers = layouts.each_ref().map(|it| queue(it, Upload, Reach::Native, 12).unwrap());
+    assert!(transfers.iter().all(|it| it.start(SPIN).unwrap()));
+    transfers
+}
+
+#[test]
+fn a_long_upload_waits_with_no_threads_but_not_for_one_that_stands_still() {
+    let heap = heap(16 * MIB);
+    let layouts = [(); 2].map(|()| Layout::new(&heap, Space::Device, &[Shape::linear(2 * LONG)]));
+    // A turn is short, so this thread may miss all of one.
+    eventually(|| {
+        let [_first, second] = two_in_line(&layouts);
+        matches!(second.lead(SPIN), Ok(Step { piece: None, threads: 0, waits_for: 1, .. }))
+    });
+    let layouts = [(); 2].map(|()| Layout::new(&heap, Space::Device, &[Shape::linear(2 * LONG)]));
+    let [first, second] = two_in_line(&layouts);
+    eventually(|| second.lead(SPIN).unwrap().piece.is_some());
+    for transfer in [second, first] {
+        while !transfer.lead(SPIN).unwrap().is_done {}
+    }
+}
+
+#[test]
+fn long_uploads_that_take_turns_keep_their_own_bytes() {
+    let heap = heap(64 * MIB);
+    std::thread::scope(|scope| {
+        for number in 1..5u8 {
+            let heap = &heap;
+            scope.spawn(move || {
+                let size = u64::from(number) * 2 * LONG;
+                let layout = Layout::new(heap, Space::Device, &[Shape::linear(size)]);
+                for round in 0..3 {
+                    let mut bytes: Vec<_> =
+                        numbered(size).iter().map(|it| it ^ (number * 16 + round)).collect();
+                    complete(queue(&layout, Upload, Reach::Native, 12).unwrap(), Upload, &mut bytes, 2)
+                        .unwrap();
+                    assert!(contents(&layout.allocation) == layout.holding(&bytes));
+                }
+            });
+        }
+    });
+    assert_nothing_is_left(&heap);
+}
+
 #[test]
 fn a_download_runs_only_as_far_ahead_as_its_threads_need() {
     let heap = heap(16 * MIB);
@@ -441,8 +487,7 @@ fn threads_leave_while_the_bus_is_behind_and_join_while_the_cpu_is() {
             Some(12),
         )
     };
-    assert_eq!(pace_for(Download, Reach::Native, 2 * LONG).threads, 6);
-    assert_eq!(pace_for(Download, Reach::Native, LONG).threads, 12);
+    assert_eq!(pace_for(Download, Reach::Native, 2 * LONG).threads, 12);
     assert_eq!(pace_for(Upload, Reach::Native, 2 * LONG).threads, 12);
     let mut pace = pace_for(Download, Reach::BulkMoves, 2 * LONG);
     assert_eq!(pace.threads, 12);

@@ -74,8 +74,6 @@ impl Pace {
         let (is_download, is_long) =
             (direction == Direction::Download, total >= LONG_SLABS * SLAB_CELLS * cell);
         let least_threads = threads.min(if is_long { LEAST_THREADS_IF_LONG } else { LEAST_THREADS_IF_SHORT });
-        // Any other copy starts with every thread: the bus waits for its first chunk, or it needs them all.
-        let few_keep_up = is_long && is_download && reach == Reach::Native && passage.conversion.is_none();
         Self {
             total,
             cell,
@@ -84,7 +82,8 @@ impl Pace {
             reach,
             most_threads,
             least_threads,
-            threads: if few_keep_up { least_threads } else { threads },
+            // Even where few would keep up: those left asleep would have the last copy's lines.
+            threads,
             calm_chunks: 0,
             most_under_way: if is_download {
                 u64::from(most_threads) * DOWNLOAD_CELLS_PER_THREAD * cell

@@ -5,10 +5,14 @@ use super::claims::{Claims, MOST_SPANS, Span};
 use super::pace::Pace;
 use crate::driver::{Address, Context};
 use crate::error::Result;
-use crate::memory::{Share, Slot};
+use crate::memory::{Place, Share, Slot};
 use crate::order::Fences;
 use smallvec::SmallVec;
 use std::sync::Arc;
+use std::time::Instant;
+
+/// An upload in a line takes slots only as its threads need them, so it gets those that the one before it frees.
+const MOST_OPEN_IN_LINE: u64 = 2;
 
 pub(super) enum Stage {
     Cpu,
@@ -28,7 +32,11 @@ pub(super) struct Ring {
     fill: Stage,
     drain: Stage,
     share: Share,
-    pub pace: Pace,
+    /// In its device's line, if it is a long upload.
+    place: Option<Place>,
+    /// It begins no chunk while uploads are before it there.
+    ahead: usize,
+    pace: Pace,
     total: u64,
     /// In order. The first `draining` have been filled.
     chunks: SmallVec<[Chunk; 1]>,
@@ -37,8 +45,26 @@ pub(super) struct Ring {
 }
 
 impl Ring {
-    pub fn new(fill: Stage, drain: Stage, share: Share, pace: Pace, total: u64) -> Self {
-        Self { fill, drain, share, pace, total, chunks: SmallVec::new(), draining: 0, opened_to: 0 }
+    pub fn new(
+        fill: Stage,
+        drain: Stage,
+        share: Share,
+        place: Option<Place>,
+        pace: Pace,
+        total: u64,
+    ) -> Self {
+        Self {
+            fill,
+            drain,
+            share,
+            place,
+            ahead: 0,
+            pace,
+            total,
+            chunks: SmallVec::new(),
+            draining: 0,
+            opened_to: 0,
+        }
     }
 
     fn start_of(&self, index: usize) -> u64 {
@@ -50,11 +76,30 @@ impl Ring {
         self.start_of(if matches!(self.fill, Stage::Cpu) { self.draining } else { 0 })
     }
 
+    /// How many should work on it now. None, if they can go on to the upload whose turn it is.
+    pub fn threads(&self, pieces: &Claims) -> u32 {
+        if self.ahead > 0 && !pieces.has_open() { 0 } else { self.pace.threads }
+    }
+
+    /// The uploads before it in line, if it has nothing to do but wait for them.
+    pub fn waits_for(&self) -> usize {
+        if self.chunks.is_empty() { self.ahead } else { 0 }
+    }
+
+    fn look_at_line(&mut self) {
+        let Some(place) = &mut self.place else { return };
+        let ahead = place.ahead(Instant::now());
+        self.place.take_if(|_| ahead.is_none());
+        self.ahead = ahead.unwrap_or(0);
+        self.share.set_active(self.ahead == 0);
+    }
+
     /// Moves every chunk on that can be, and returns whether all have gone all the way.
     ///
     /// # Safety
     /// This must stay until the pieces have stopped and [`Self::fences`] have passed.
     pub unsafe fn pump(&mut self, context: &Arc<Context>, pieces: &Claims) -> Result<bool> {
+        self.look_at_line();
         let window = self.share.window_bytes().min(self.pace.most_under_way);
         // SAFETY: the caller's promise.
         unsafe {
@@ -66,14 +111,14 @@ impl Ring {
     }
 
     /// A bus does all that one stream has queued before it turns to another, down to the chunk that is
-    /// still in its core's own cache. So uploads that meet send one chunk at a time, while it is watched.
-    fn must_take_turns(&self) -> bool {
+    /// still in its core's own cache. So uploads side by side send one chunk at a time, while it is watched.
+    fn must_hold_back(&self) -> bool {
         self.share.is_contested() && self.draining > 0 && self.chunks[0].is_watched
     }
 
     unsafe fn hand_over(&mut self, pieces: &Claims, window: u64) -> Result<()> {
         while let Some(chunk) = self.chunks.get(self.draining) {
-            if self.must_take_turns() {
+            if self.must_hold_back() {
                 break;
             }
             let is_filled = match &mut self.fill {
@@ -89,15 +134,17 @@ impl Ring {
             } else if matches!(self.drain, Stage::Cpu) {
                 self.pace.adjust(pieces.has_open(), self.opened_to - chunk.end, window);
             }
-            // Its landing matters only if its slot will be needed again.
-            let is_watched = chunk.at + window < self.total || self.chunks.len() == MOST_SPANS;
+            // Its landing matters only if its slot will be needed again, as by the next in a line.
+            let is_watched = chunk.at + window < self.total
+                || self.chunks.len() == MOST_SPANS
+                || (self.place.is_some() && chunk.end < self.total);
             // SAFETY: the caller's promise.
             unsafe {
                 begin(&mut self.drain, &mut self.chunks[self.draining], is_watched, pieces, &self.pace)
             }?;
             self.draining += 1;
             if matches!(self.fill, Stage::Cpu) {
-                self.share.note_sent();
+                self.share.note_sent(self.place.is_some());
             }
         }
         Ok(())
@@ -108,7 +155,7 @@ impl Ring {
             let (oldest, all_draining) = (&self.chunks[0], self.draining == self.chunks.len());
             let count = match &mut self.drain {
                 Stage::Cpu => usize::from(pieces.moved_bytes(oldest.sequence) == oldest.end - oldest.at),
-                Stage::Bus(bus) if all_draining && self.opened_to == self.total => {
+                Stage::Bus(bus) if all_draining && self.opened_to == self.total && !oldest.is_watched => {
                     if bus.has_ended()? {
                         self.draining
                     } else {
@@ -133,10 +180,13 @@ impl Ring {
     }
 
     unsafe fn open(&mut self, context: &Arc<Context>, pieces: &Claims, window: u64) -> Result<()> {
-        while self.opened_to < self.total && self.chunks.len() < MOST_SPANS {
+        let mut has_turn = self.ahead == 0;
+        while has_turn && self.opened_to < self.total && self.chunks.len() < MOST_SPANS {
             let at = self.opened_to;
             let wanted = self.pace.chunk_bytes(at, window);
-            if at + wanted > self.start_of(0) + window {
+            if at + wanted > self.start_of(0) + window
+                || (self.place.is_some() && pieces.open_spans() >= MOST_OPEN_IN_LINE)
+            {
                 break;
             }
             let (slot, bytes) = match self.share.take(context, wanted) {
@@ -152,6 +202,11 @@ impl Ring {
             let (newest, is_watched) = (self.chunks.len() - 1, self.opened_to < self.total);
             // SAFETY: the caller's promise.
             unsafe { begin(&mut self.fill, &mut self.chunks[newest], is_watched, pieces, &self.pace) }?;
+            match &mut self.place {
+                Some(place) if self.opened_to == self.total => place.leave(Instant::now()),
+                Some(place) => has_turn = place.count_chunk(Instant::now()),
+                None => {}
+            }
         }
         Ok(())
     }

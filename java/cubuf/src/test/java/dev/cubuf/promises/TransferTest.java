@@ -31,6 +31,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -82,6 +83,26 @@ class TransferTest {
       release.complete(null);
     }
     copies.forEach(CompletableFuture::join);
+  }
+
+  /** With so many threads, uploads of 128 MiB take turns, and one of 256 MiB needs two. */
+  @OnEachDevice
+  void longUploadsThatMeetKeepTheirOwnBytes(Backend backend) {
+    byte[] source = RandomData.bytes(1, 270 * MIB);
+    int[] sizes = {269 * MIB + 1, 128 * MIB, 131 * MIB + 5, 20 * MIB};
+    try (Device device = backend.builder().copyThreads(12).open()) {
+      List<DeviceBuffer> targets = IntStream.of(sizes).mapToObj(device::allocate).toList();
+      List<CompletableFuture<Void>> copies = new ArrayList<>();
+      for (int i = 0; i < sizes.length; i++) {
+        ByteBuffer part = ByteBuffer.wrap(source, i, sizes[i]);
+        copies.add(device.newStream().copyAsync(part, targets.get(i)));
+      }
+      copies.forEach(Checks::resultOf);
+      for (int i = 0; i < sizes.length; i++) {
+        ByteBuffer arrived = ByteBuffer.wrap(Checks.contents(targets.get(i)));
+        assertEquals(-1, arrived.mismatch(ByteBuffer.wrap(source, i, sizes[i])));
+      }
+    }
   }
 
   @Test

@@ -23,9 +23,6 @@ public final class CopyThreads implements Runnable {
   /** After a thread could not be made. */
   private static final long RETRY_NANOS = 100_000_000;
 
-  /** For one smaller copy, waking helpers costs more than they save. */
-  private static final long LEAST_TO_END_A_REST = 768 << 10;
-
   public static final int MOST_THREADS = 256;
 
   /** Large enough never to grow, so that a full heap cannot lose a thread. */
@@ -70,7 +67,9 @@ public final class CopyThreads implements Runnable {
       return 1;
     }
     boolean isResting = awake == 0 && System.nanoTime() - lastCopyEnded > LINGER_NANOS;
-    return isResting && bytes < LEAST_TO_END_A_REST ? 1 : (int) threads;
+    // The caller moves its own share, and one more, before the first helper has woken.
+    return (int)
+        (isResting ? Math.max(1, Math.min(threads, bytes / BYTES_PER_THREAD - 1)) : threads);
   }
 
   static void add(Transfer transfer) {
@@ -79,11 +78,12 @@ public final class CopyThreads implements Runnable {
     recruit(transfer);
   }
 
-  static void remove(Transfer transfer, boolean wasAdded, long bytes) {
-    if (wasAdded) {
-      replace(transfer, null);
-      LEADERS.decrementAndGet();
-    }
+  static void remove(Transfer transfer) {
+    replace(transfer, null);
+    LEADERS.decrementAndGet();
+  }
+
+  static void noteEnd(long bytes) {
     if (bytes >= BYTES_PER_THREAD) {
       lastCopyEnded = System.nanoTime();
     }
@@ -180,10 +180,10 @@ public final class CopyThreads implements Runnable {
       Transfer transfer = takeVacancy();
       if (transfer != null) {
         boolean wasBusy = help(transfer);
-        hasLeftEarly = transfer.wantedThreads > 0;
+        hasLeftEarly = !transfer.isOver;
         // After a copy the next often follows at once. One that is merely not needed saves its
         // core.
-        lingerUntil = System.nanoTime() + (hasLeftEarly ? 0 : LINGER_NANOS);
+        lingerUntil = System.nanoTime() + (transfer.wantedThreads > 0 ? 0 : LINGER_NANOS);
         if (wasBusy) {
           continue;
         }
@@ -240,18 +240,13 @@ public final class CopyThreads implements Runnable {
       woken = false;
       SLEEPING.push(this);
     }
-    displaceStaging();
+    while (hasLeftEarly && !woken && piece.displaceSome(/* isCopyThread= */ true)) {
+      // The copy that it left goes on, or the next in line.
+    }
     while (!woken) {
       LockSupport.park(this);
       Thread.interrupted();
     }
     return true;
-  }
-
-  /** The copy that it left goes on, and the bus is slow on lines that a sleeping core has. */
-  private void displaceStaging() {
-    for (int step = 0; hasLeftEarly && !woken; step++) {
-      hasLeftEarly = Native.displaceCached(step);
-    }
   }
 }

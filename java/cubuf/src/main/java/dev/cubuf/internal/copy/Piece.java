@@ -25,7 +25,26 @@ public final class Piece {
   /** See {@link ArrayLines#fetch}. */
   long fetched;
 
+  /** The next step in pushing its thread's pieces out of the core's own cache, or -1. */
+  private int displacingStep = -1;
+
   Piece() {}
+
+  void noteCached() {
+    displacingStep = 0;
+  }
+
+  /**
+   * The bus is slow on lines that a sleeping core has. Works for some microseconds, and returns
+   * false if there was nothing left to do.
+   */
+  boolean displaceSome(boolean isCopyThread) {
+    if (displacingStep < 0) {
+      return false;
+    }
+    displacingStep = Native.displaceCached(displacingStep, isCopyThread) ? displacingStep + 1 : -1;
+    return true;
+  }
 
   /** The bytes of the host side that come before it. */
   long at() {

@@ -4,6 +4,7 @@ import dev.cubuf.CudaInterruptedException;
 import dev.cubuf.CudaOutOfMemoryException;
 import dev.cubuf.internal.jni.Native;
 import dev.cubuf.internal.jni.Native.Cursor;
+import dev.cubuf.internal.jvm.Daemons;
 import dev.cubuf.internal.jvm.Telemetry;
 import dev.cubuf.internal.jvm.Throwables;
 import dev.cubuf.internal.memory.Allocator;
@@ -37,11 +38,16 @@ final class Transfer {
   /** Helpers that slept through each hiccup would leave the bus idle while they woke. */
   private static final long STARVED_NANOS = 5_000_000;
 
+  /** A nap for each upload that is before it in line: a small part of a turn. */
+  private static final long NAP_NANOS = 50_000;
+
   final Heap heap;
   final AtomicInteger helpers = new AtomicInteger();
 
-  /** How many should work on it now, the leader included. 0 once it is over. */
+  /** How many should work on it now, the leader included. 0 out of its turn, and once over. */
   volatile int wantedThreads;
+
+  volatile boolean isOver;
 
   private final HostSide side;
   private final Direction direction;
@@ -102,7 +108,6 @@ final class Transfer {
       new Waiter(Waiter.FOREVER).until(this::start);
     }
     Telemetry.Span span;
-    boolean wasAdded = false;
     try {
       span =
           side instanceof RelaySide
@@ -112,12 +117,8 @@ final class Transfer {
         side.queuedAs(future);
       }
       side.open();
-      if (threads > 1) {
-        // Between two regions the bus may do it all, as the first step will tell.
-        wantedThreads = side instanceof RelaySide ? 1 : threads;
-        wasAdded = true;
-        CopyThreads.add(this);
-      }
+      // Between two regions the bus may do it all, as the first step will tell.
+      want(side instanceof RelaySide ? 1 : threads);
       lead();
     } catch (ArithmeticException e) {
       abandon();
@@ -126,12 +127,26 @@ final class Transfer {
       abandon();
       throw e;
     } finally {
-      wantedThreads = 0;
-      CopyThreads.remove(this, wasAdded, side.byteSize());
+      isOver = true;
+      want(0);
+      CopyThreads.noteEnd(side.byteSize());
     }
     side.complete();
     side.reportProgress(side.byteSize());
     span.finish();
+  }
+
+  private void want(int count) {
+    int before = wantedThreads;
+    if (threads == 1 || count == before) {
+      return;
+    }
+    wantedThreads = count;
+    if (before == 0) {
+      CopyThreads.add(this);
+    } else if (count == 0) {
+      CopyThreads.remove(this);
+    }
   }
 
   private boolean start(long spinNanos) {
@@ -162,13 +177,19 @@ final class Transfer {
       if (future != null && future.isStopRequested()) {
         throw new QueuedTask.Stopped();
       }
-      if (threads > 1 && wantedThreads != piece.cursor[Cursor.THREADS]) {
-        wantedThreads = (int) piece.cursor[Cursor.THREADS];
-      }
+      want((int) piece.cursor[Cursor.THREADS]);
       if (piece.bytes() > 0) {
         stall = null;
         CopyThreads.recruitUnlessAnyIsComing(this);
         side.move(piece, direction);
+        piece.noteCached();
+      } else if (piece.cursor[Cursor.THREADS] == 0
+          && piece.displaceSome(/* isCopyThread= */ false)) {
+        // Its turn is over, and it will soon sleep while the next upload reuses the slots.
+        stall = null;
+      } else if (piece.cursor[Cursor.WAITS_FOR] > 0) {
+        stall = null;
+        Daemons.pause(piece.cursor[Cursor.WAITS_FOR] * NAP_NANOS);
       } else if (piece.cursor[Cursor.MOVED] != moved) {
         stall = null;
       } else {
@@ -236,6 +257,7 @@ final class Transfer {
         if (Native.help(HELPER_SPIN_NANOS, own.cursor)) {
           CopyThreads.recruit(this);
           side.move(own, direction);
+          own.noteCached();
           lastPiece = System.nanoTime();
         } else {
           long idle = System.nanoTime() - lastPiece;

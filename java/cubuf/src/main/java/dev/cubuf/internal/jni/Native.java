@@ -101,7 +101,8 @@ public final class Native {
     int METHOD = 3;
     int MOVED = 4;
     int THREADS = 5;
-    int LENGTH = 6;
+    int WAITS_FOR = 6;
+    int LENGTH = 7;
   }
 
   public interface Launch {
@@ -451,7 +452,7 @@ public final class Native {
 
   public static native void endHelping(boolean wasMoved);
 
-  public static native boolean displaceCached(int step);
+  public static native boolean displaceCached(int step, boolean isCopyThread);
 
   public static native boolean stopTransfer(long transfer);
 

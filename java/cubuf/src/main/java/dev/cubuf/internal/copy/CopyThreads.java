@@ -23,6 +23,9 @@ public final class CopyThreads implements Runnable {
   /** After a thread could not be made. */
   private static final long RETRY_NANOS = 100_000_000;
 
+  /** For one smaller copy, waking helpers costs more than they save. */
+  private static final long LEAST_TO_END_A_REST = 768 << 10;
+
   public static final int MOST_THREADS = 256;
 
   /** Large enough never to grow, so that a full heap cannot lose a thread. */
@@ -67,9 +70,7 @@ public final class CopyThreads implements Runnable {
       return 1;
     }
     boolean isResting = awake == 0 && System.nanoTime() - lastCopyEnded > LINGER_NANOS;
-    // The caller moves its own share, and one more, before the first helper has woken.
-    return (int)
-        (isResting ? Math.max(1, Math.min(threads, bytes / BYTES_PER_THREAD - 1)) : threads);
+    return isResting && bytes < LEAST_TO_END_A_REST ? 1 : (int) threads;
   }
 
   static void add(Transfer transfer) {

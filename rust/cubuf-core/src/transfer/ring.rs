@@ -32,7 +32,7 @@ pub(super) struct Ring {
     fill: Stage,
     drain: Stage,
     share: Share,
-    /// In its device's line, if it is a long upload.
+    /// In its GPU's line, if it is a long upload.
     place: Option<Place>,
     /// It begins no chunk while uploads are before it there.
     ahead: usize,

@@ -85,7 +85,7 @@ class TransferTest {
     copies.forEach(CompletableFuture::join);
   }
 
-  /** With so many threads, uploads of 128 MiB take turns, and one of 256 MiB needs two. */
+  /** With so many threads, uploads of 128 MiB take turns, and one over 256 MiB needs two. */
   @OnEachDevice
   void longUploadsThatMeetKeepTheirOwnBytes(Backend backend) {
     byte[] source = RandomData.bytes(1, 270 * MIB);

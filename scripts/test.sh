@@ -45,12 +45,21 @@ demo_on_odd_files() {
   done
 }
 
+java_results() { find java checks examples -path '*/build/test-results/*' -name 'TEST-*.xml' -exec cat {} +; }
+
+# A log may be cut to its end, far below the failures themselves.
+name_failed_tests() {
+  sed -n 's/^test \(.*\) \.\.\. FAILED$/  \1/p' build/cargo-test.log
+  java_results | awk -F'"' '$1 ~ /^ *<testcase name=$/ { test = $4 ": " $2 }
+    $1 ~ /^ *<(failure|error) message=$/ { print "  " test ": " $2 }'
+}
+
 # Prints the tests passed, failed and skipped.
 count_tests() {
   {
     sed -n 's/^test result: .* \([0-9]*\) passed; \([0-9]*\) failed; \([0-9]*\) ignored.*/\1 \2 \3/p' \
       build/cargo-test.log
-    find java checks examples -path '*/build/test-results/*' -name 'TEST-*.xml' -exec cat {} + |
+    java_results |
       sed -n 's/^<testsuite .* tests="\([0-9]*\)" skipped="\([0-9]*\)" failures="\([0-9]*\)" errors="\([0-9]*\)".*/\1 \2 \3 \4/p' |
       awk '{ print $1 - $2 - $3 - $4, $3 + $4, $2 }'
   } | awk '{ passed += $1; failed += $2; skipped += $3 } END { print passed + 0, failed + 0, skipped + 0 }'
@@ -85,6 +94,7 @@ $all && step "a clone and the release build" "$root/dev" test-consumers
 read -r passed failed skipped < <(count_tests)
 echo
 for name in "${failed_steps[@]}"; do echo "FAILED: $name"; done
+name_failed_tests | cut -c1-500 | sed -n 1,10p
 # A check that is not a test, such as clippy, must not leave the line reading "0 failed".
 ((failed > 0)) || failed=${#failed_steps[@]}
 ((skipped == 0)) || echo "Skipped tests: $skipped"

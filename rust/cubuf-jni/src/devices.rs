@@ -7,7 +7,7 @@ use crate::wire::{Account, Attributes, Limits, NONE, malformed};
 use cubuf_core::driver::host::{self, HostDriver};
 use cubuf_core::driver::{Capabilities, Context, Space, cuda};
 use cubuf_core::memory::{self, Direction, Heap, Settings};
-use cubuf_core::order::Pending;
+use cubuf_core::order::{Pending, dispatcher};
 use cubuf_core::{Error, Result, os, transfer};
 use std::sync::Arc;
 
@@ -116,6 +116,12 @@ natives! {
     }
 
     fn bytesCopied(device: Arc<Heap>, direction: Direction) -> u64 { Ok(device.traffic.bytes(direction)) }
+
+    /// Gives back the closed memory whose work is done, which the dispatcher may not have seen yet.
+    fn releaseFinished(device: Arc<Heap>) -> () {
+        dispatcher::catch_up(device.context());
+        Ok(())
+    }
 
     fn trim(device: Arc<Heap>) -> () {
         device.trim();

@@ -1,7 +1,8 @@
 //! The driver. Its other settings: `version`, `attribute-N`, `free-bytes`; `hold`, while which
-//! the kernels that are launched stay unfinished; and `guard`, for managed memory that the CPU must not touch.
+//! the kernels that are launched stay unfinished; `slow-download`, which has the next download held too;
+//! and `guard`, for managed memory that the CPU must not touch.
 
-use crate::{CONTEXT, exports, number, setting, text};
+use crate::{CONTEXT, FOLDER, exports, number, setting, text};
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_char;
 use std::ptr;
@@ -139,7 +140,12 @@ exports! { || (CONTEXT.get() == 0).then_some(INVALID_CONTEXT);
 
     cuMemcpyAsync(to: *mut u8, from: *const u8, bytes: usize) { copy(from, to, bytes) }
     cuMemcpyHtoDAsync_v2(to: *mut u8, from: *const u8, bytes: usize) { copy(from, to, bytes) }
-    cuMemcpyDtoHAsync_v2(to: *mut u8, from: *const u8, bytes: usize) { copy(from, to, bytes) }
+    cuMemcpyDtoHAsync_v2(to: *mut u8, from: *const u8, bytes: usize, stream: usize) {
+        if std::fs::remove_file(FOLDER.join("slow-download")).is_ok() {
+            state().held.insert(stream);
+        }
+        copy(from, to, bytes)
+    }
     cuMemsetD8Async(to: *mut u8, value: u8, count: usize) { unguarded(|| to.write_bytes(value, count)) }
     cuMemsetD32Async(to: *mut u32, value: u32, count: usize) {
         unguarded(|| (0..count).for_each(|at| *to.add(at) = value))

@@ -5,7 +5,7 @@ use super::allocation::Allocation;
 use super::heap::Heap;
 use crate::driver::{Space, code};
 use crate::error::{Category, Error, Result, Shortage};
-use crate::order::{self, Resource};
+use crate::order::{self, Resource, dispatcher};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
@@ -69,7 +69,7 @@ impl Budget {
     /// Like [`Heap::try_allocate`].
     pub fn try_allocate(self: Arc<Self>, bytes: u64) -> Result<Option<Allocation>> {
         self.heap.context.check()?;
-        if !self.take(bytes) {
+        if !self.take(bytes) && !self.take_from_finished_work(bytes) {
             return Ok(None);
         }
         let charge = Charge::of_taken(self, bytes);
@@ -91,6 +91,14 @@ impl Budget {
 
     fn take(&self, bytes: u64) -> bool {
         self.taken.fetch_update(SeqCst, SeqCst, |it| (bytes <= self.limit - it).then(|| it + bytes)).is_ok()
+    }
+
+    fn take_from_finished_work(&self, bytes: u64) -> bool {
+        if bytes > self.limit - self.in_use() {
+            return false;
+        }
+        dispatcher::catch_up(&self.heap.context);
+        self.take(bytes)
     }
 
     fn add_in_use(&self, bytes: u64) {

@@ -2,9 +2,10 @@
 //! It polls only while some stream has either, and otherwise sleeps.
 
 use super::Stream;
+use crate::driver::Context;
 use parking_lot::{Condvar, Mutex};
 use std::mem::take;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,8 @@ const SLEEP_FRACTION: u32 = 64;
 
 struct Inbox {
     streams: Vec<Arc<Stream>>,
+    /// Those that the present round has taken from `streams`.
+    in_round: Vec<Weak<Stream>>,
     tokens: Vec<u64>,
     polling: bool,
     nudged: bool,
@@ -25,6 +28,7 @@ struct Inbox {
 
 static INBOX: Mutex<Inbox> = Mutex::new(Inbox {
     streams: Vec::new(),
+    in_round: Vec::new(),
     tokens: Vec::new(),
     polling: false,
     nudged: false,
@@ -68,6 +72,18 @@ pub(crate) fn nudge() {
     }
 }
 
+/// Fires the watches that are due on this thread, so that finished work holds no memory afterwards.
+/// It waits for no work, and asks only this context's driver.
+pub fn catch_up(context: &Arc<Context>) {
+    let streams: Vec<_> = {
+        let inbox = INBOX.lock();
+        inbox.in_round.iter().filter_map(Weak::upgrade).chain(inbox.streams.iter().cloned()).collect()
+    };
+    for stream in streams {
+        stream.fire_watches(Arc::ptr_eq(stream.context(), context));
+    }
+}
+
 /// Makes [`next_tokens`] return none, once, as soon as it has nothing to look after.
 pub fn rest() {
     deliver(|inbox| inbox.may_rest = true);
@@ -79,7 +95,9 @@ pub fn next_tokens() -> Vec<u64> {
         let mut streams = {
             let mut inbox = INBOX.lock();
             (inbox.nudged, inbox.is_resting) = (false, false);
-            take(&mut inbox.streams)
+            let streams = take(&mut inbox.streams);
+            inbox.in_round.extend(streams.iter().map(Arc::downgrade));
+            streams
         };
         let (began, mut any_moved) = (Instant::now(), false);
         streams.retain(|stream| {
@@ -88,6 +106,7 @@ pub fn next_tokens() -> Vec<u64> {
             has_more
         });
         let mut inbox = INBOX.lock();
+        inbox.in_round.clear();
         inbox.streams.append(&mut streams);
         inbox.polling = !inbox.streams.is_empty();
         inbox.is_resting = inbox.tokens.is_empty() && !inbox.polling && take(&mut inbox.may_rest);

@@ -32,6 +32,7 @@ pub use subset::Subset;
 pub(crate) use tape::{Recorded, Take, Touch};
 pub use timeline::Timeline;
 
+use parking_lot::Mutex;
 use smallvec::SmallVec;
 use std::sync::Arc;
 use tracker::{Point, Spot};
@@ -86,11 +87,16 @@ impl Point for Fence {
     }
 }
 
-/// Runs `then` once every fence has passed or lost its device: at once, or on the dispatcher's thread.
+/// Runs `then` once every fence has passed or lost its device: at once, or on the thread that finds it so.
 pub fn after(mut fences: Fences, then: impl FnOnce() + Send + 'static) {
-    match std::iter::from_fn(|| fences.pop()).find(|fence| !fence.is_over()) {
-        Some(fence) => fence.stream.watch(fence.sequence, Box::new(move || after(fences, then))),
-        None => then(),
+    fences.retain(|fence| !fence.is_over());
+    if fences.is_empty() {
+        return then();
+    }
+    // All are watched from the start, so that one look at each stream is enough to catch up.
+    for (fence, share) in fences.iter().zip(std::iter::repeat_n(Arc::new(Mutex::new(then)), fences.len())) {
+        let run_if_last = move || Arc::into_inner(share).into_iter().for_each(|then| then.into_inner()());
+        fence.stream.watch(fence.sequence, Box::new(run_if_last));
     }
 }
 

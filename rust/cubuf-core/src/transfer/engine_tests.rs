@@ -271,7 +271,11 @@ fn a_short_copy_is_right_or_changes_nothing_under_a_fault_at_any_call() {
         if let Begun::Pending(pending) = &begun {
             while !pending.is_done(SPIN)? {}
         }
-        Ok::<_, crate::Error>(!matches!(begun, Begun::NeedsTransfer))
+        Ok::<_, crate::Error>(match begun {
+            Begun::Done => true,
+            Begun::Pending(_) => direction == Upload,
+            Begun::NeedsTransfer => false,
+        })
     };
     let mut whole_trips = 0;
     for (call, size) in (0..40).flat_map(|call| [(call, 3), (call, CELL)]) {

@@ -106,12 +106,16 @@ impl Memory {
             unsafe { move_bytes(from, to, length, piece.method.code()) };
             Ok(())
         })?;
-        finish(begun, || {
+        let mut transfer = || {
             let other = Other::Host { reach, view: None };
             let transfer =
                 Transfer::queue(None, None, self.regions.clone(), direction, other, conversion, 2)?;
             complete(Arc::new(transfer), direction, host, 2)
-        })
+        };
+        if direction == Download && matches!(begun, Begun::Pending(_)) {
+            transfer()?;
+        }
+        finish(begun, transfer)
     }
 
     fn copy_from(&self, source: &Self, conversion: Option<Conversion>) -> Result<()> {

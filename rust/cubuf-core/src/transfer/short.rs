@@ -73,7 +73,8 @@ impl Chunk {
     }
 }
 
-/// A blocking copy. After [`Begun::NeedsTransfer`], nothing has changed.
+/// A blocking copy. After [`Begun::NeedsTransfer`], nothing has changed. Nor has it after a download's
+/// [`Begun::Pending`], which only holds the memory: the caller makes a transfer, and then waits for that too.
 pub fn copy_short(
     regions: &Arc<Regions>,
     direction: Direction,
@@ -116,8 +117,7 @@ pub fn copy_short(
     }
     let sequence = lane.last_queued();
     chunk.drop_after(Fence { stream: lane.clone(), sequence });
-    has_landed
-        .map(|_| if is_upload { Begun::Pending(Pending::on(lane, sequence)) } else { Begun::NeedsTransfer })
+    has_landed.map(|_| Begun::Pending(Pending::on(lane, sequence)))
 }
 
 /// A small copy on a stream that is the caller's alone, so that a kernel and its copies share one wait.

@@ -101,6 +101,8 @@ struct State {
 pub struct Stream {
     timeline: Timeline,
     state: Mutex<State>,
+    /// Held while watches are called back, and taken before `state`.
+    firing: Mutex<()>,
     /// What the failure log calls it.
     pub id: u64,
     log: Arc<FailureLog>,
@@ -154,6 +156,7 @@ impl Stream {
         Arc::new(Self {
             timeline,
             state: Mutex::default(),
+            firing: Mutex::default(),
             id: COUNT.fetch_add(1, Relaxed),
             log: log.clone(),
             alive: Arc::default(),

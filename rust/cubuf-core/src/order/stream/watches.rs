@@ -31,21 +31,30 @@ impl Stream {
 
     /// For the dispatcher. Returns whether anything moved, and whether anything is left.
     pub(in crate::order) fn serve(self: &Arc<Self>) -> (bool, bool) {
+        let mut moved = self.advance(&mut self.state.lock());
+        moved |= self.fire_watches(true);
         let mut state = self.state.lock();
-        let mut moved = self.advance(&mut state);
-        while let Some(&sequence) = state.watches.keys().next() {
-            if !MutexGuard::unlocked(&mut state, || self.timeline.poll(sequence).unwrap_or(true)) {
-                break;
-            }
-            let due = state.watches.remove(&sequence).unwrap_or_default();
-            MutexGuard::unlocked(&mut state, || due.into_iter().for_each(|callback| callback()));
-            moved = true;
-        }
         if self.park(&mut state) {
             return (moved, false);
         }
         state.attended = !(state.backlog.is_empty() && state.watches.is_empty());
         (moved, state.attended)
+    }
+
+    /// Returns whether any was due. By then, those that another thread was firing are over too.
+    pub(in crate::order) fn fire_watches(&self, asks_driver: bool) -> bool {
+        let has_passed = |sequence| match asks_driver {
+            true => self.timeline.poll(sequence).unwrap_or(true),
+            false => self.timeline.is_known_passed(sequence),
+        };
+        let (_firing, mut any_was_due) = (self.firing.lock(), false);
+        let first = || self.state.lock().watches.keys().next().copied();
+        while let Some(sequence) = first().filter(|&sequence| has_passed(sequence)) {
+            let due = self.state.lock().watches.remove(&sequence);
+            due.into_iter().flatten().for_each(|callback| callback());
+            any_was_due = true;
+        }
+        any_was_due
     }
 
     /// If all here waits for work that another stream has not even issued, has that stream call back.

@@ -4,21 +4,25 @@ import static dev.cubuf.testing.Checks.KIB;
 import static dev.cubuf.testing.Checks.MIB;
 import static dev.cubuf.testing.Checks.assertFilled;
 import static dev.cubuf.testing.Checks.assertRefused;
-import static dev.cubuf.testing.Checks.eventually;
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import dev.cubuf.Budget;
 import dev.cubuf.CudaException;
 import dev.cubuf.CudaFatalException;
+import dev.cubuf.CudaStream;
 import dev.cubuf.Device;
 import dev.cubuf.DeviceBuffer;
 import dev.cubuf.MemoryKind;
+import dev.cubuf.PinnedBuffer;
 import dev.cubuf.testing.Backend;
 import dev.cubuf.testing.Gate;
 import dev.cubuf.testing.OnEachDevice;
+import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -54,7 +58,50 @@ class TryAllocateTest {
         }
         assertEquals(Optional.empty(), device.tryAllocate(4 * MIB));
       }
-      eventually("the memory is back", () -> device.tryAllocate(4 * MIB).isPresent());
+      device.stream().synchronize();
+      assertTrue(device.tryAllocate(4 * MIB).isPresent());
+    }
+  }
+
+  @OnEachDevice
+  void finishedWorkIsInTheWayOfNoCallThatDoesNotWait(Backend backend) {
+    try (Device device = backend.builder().deviceLimit(2 * MIB).open()) {
+      assertFinishedWorkHoldsNothing(device, () -> device.tryAllocate(2 * MIB).orElseThrow());
+      assertFinishedWorkHoldsNothing(device, () -> device.allocate(2 * MIB, Duration.ZERO));
+      assertFinishedWorkHoldsNothing(
+          device,
+          () -> {
+            device.trim();
+            assertEquals(0, device.stats().bytesReserved(MemoryKind.DEVICE));
+            return device.allocate(2 * MIB);
+          });
+    }
+    try (Device device = backend.open();
+        Budget budget = device.budget("tenant", 2 * MIB)) {
+      assertFinishedWorkHoldsNothing(device, () -> budget.tryAllocate(2 * MIB).orElseThrow());
+      assertFinishedWorkHoldsNothing(device, () -> budget.allocate(2 * MIB, Duration.ZERO));
+    }
+  }
+
+  /** Each wait is for one stream, and tells nothing of the others that the work has followed. */
+  private static void assertFinishedWorkHoldsNothing(Device device, Supplier<DeviceBuffer> all) {
+    try (CudaStream first = device.newStream();
+        CudaStream second = device.newStream();
+        PinnedBuffer one = device.allocatePinned(MIB);
+        PinnedBuffer other = device.allocatePinned(MIB)) {
+      for (int round = 0; round < 10; round++) {
+        try (DeviceBuffer buffer = all.get()) {
+          first.fill(buffer, (byte) 1);
+          buffer.slice(0, MIB).copyTo(one);
+        }
+        try (DeviceBuffer buffer = all.get()) {
+          device.stream().fill(buffer, (byte) 2);
+          first.copy(buffer.slice(0, MIB), one);
+          second.copy(buffer.slice(MIB, MIB), other);
+        }
+        one.await();
+        other.await();
+      }
     }
   }
 

@@ -152,7 +152,7 @@ public final class Router {
   }
 
   @SuppressWarnings("try")
-  private static void transfer(HostSide side, Direction direction, Region region) {
+  static void transfer(HostSide side, Direction direction, Region region) {
     region.requireUsable();
     Region view = side instanceof InPlaceSide ? null : side.viewedRegion();
     // Native code holds the memory, but a view must also not be revoked.

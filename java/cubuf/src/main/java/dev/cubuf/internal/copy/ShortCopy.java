@@ -55,9 +55,24 @@ public final class ShortCopy implements LongBinaryOperator {
     if (pending == Native.NOT_QUEUED) {
       return false;
     }
-    Waiter.awaitPending(pending, Waiter.FOREVER);
-    span.finish();
+    if (direction == Direction.DOWNLOAD && pending != Native.NONE) {
+      repeatSlowDownload(side, region, pending);
+    } else {
+      Waiter.awaitPending(pending, Waiter.FOREVER);
+      span.finish();
+    }
     return true;
+  }
+
+  /** A transfer can sleep. The first attempt must end too, since it holds the memory. */
+  private static void repeatSlowDownload(HostSide target, Region source, long firstAttempt) {
+    try {
+      Router.transfer(target, Direction.DOWNLOAD, source);
+    } catch (Throwable e) {
+      Native.releasePending(firstAttempt);
+      throw e;
+    }
+    Waiter.outwait(firstAttempt);
   }
 
   /**

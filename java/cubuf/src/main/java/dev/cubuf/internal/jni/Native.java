@@ -239,6 +239,8 @@ public final class Native {
 
   public static native long bytesCopied(long device, int direction);
 
+  public static native void releaseFinished(long device);
+
   public static native void trim(long device);
 
   public static native void failCalls(long device, long callsFromNow, long count, int code);

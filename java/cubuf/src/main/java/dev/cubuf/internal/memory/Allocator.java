@@ -148,6 +148,7 @@ public final class Allocator {
       heap.allocationWaits.incrementAndGet();
     }
     try {
+      Native.releaseFinished(heap.handle);
       return budget == null
           ? new AllocationRetry(heap, refusal, timeoutNanos).overcome(nativeCall)
           : new BudgetRetry(budget, timeoutNanos).overcome(refusal, nativeCall);

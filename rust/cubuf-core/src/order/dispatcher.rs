@@ -19,6 +19,8 @@ struct Inbox {
     streams: Vec<Arc<Stream>>,
     /// Those that the present round has taken from `streams`.
     in_round: Vec<Weak<Stream>>,
+    /// Those that came during a rest, each of which has a thread to itself.
+    apart: Vec<Weak<Stream>>,
     tokens: Vec<u64>,
     polling: bool,
     nudged: bool,
@@ -29,6 +31,7 @@ struct Inbox {
 static INBOX: Mutex<Inbox> = Mutex::new(Inbox {
     streams: Vec::new(),
     in_round: Vec::new(),
+    apart: Vec::new(),
     tokens: Vec::new(),
     polling: false,
     nudged: false,
@@ -53,16 +56,25 @@ pub(super) fn attend(stream: Arc<Stream>) {
     deliver(|inbox| {
         // A call can outlast the last device's close, and what it leaves must still be cleared up.
         let own = stream.clone();
-        let serve = move || {
-            while own.serve().1 {
-                thread::sleep(LONGEST_SLEEP)
-            }
-        };
-        if !inbox.is_resting || thread::Builder::new().name("cubuf-release".into()).spawn(serve).is_err() {
+        let serve = move || serve_apart(&own);
+        if inbox.is_resting && thread::Builder::new().name("cubuf-release".into()).spawn(serve).is_ok() {
+            inbox.apart.push(Arc::downgrade(&stream));
+        } else {
             inbox.streams.push(stream);
             inbox.polling = true;
         }
     });
+}
+
+fn serve_apart(stream: &Arc<Stream>) {
+    while stream.serve().1 {
+        thread::sleep(LONGEST_SLEEP)
+    }
+    let apart = &mut INBOX.lock().apart;
+    // Only one entry, since the stream may have come again.
+    if let Some(at) = apart.iter().position(|it| it.as_ptr() == Arc::as_ptr(stream)) {
+        apart.swap_remove(at);
+    }
 }
 
 /// Says that something has happened which an attended stream may be waiting for.
@@ -77,7 +89,8 @@ pub(crate) fn nudge() {
 pub fn catch_up(context: &Arc<Context>) {
     let streams: Vec<_> = {
         let inbox = INBOX.lock();
-        inbox.in_round.iter().filter_map(Weak::upgrade).chain(inbox.streams.iter().cloned()).collect()
+        let being_served = inbox.in_round.iter().chain(&inbox.apart).filter_map(Weak::upgrade);
+        being_served.chain(inbox.streams.iter().cloned()).collect()
     };
     for stream in streams {
         stream.fire_watches(Arc::ptr_eq(stream.context(), context));

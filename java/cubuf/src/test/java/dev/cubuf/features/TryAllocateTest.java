@@ -18,6 +18,7 @@ import dev.cubuf.MemoryKind;
 import dev.cubuf.PinnedBuffer;
 import dev.cubuf.testing.Backend;
 import dev.cubuf.testing.Gate;
+import dev.cubuf.testing.Isolated;
 import dev.cubuf.testing.OnEachDevice;
 import java.time.Duration;
 import java.util.List;
@@ -81,6 +82,23 @@ class TryAllocateTest {
       assertFinishedWorkHoldsNothing(device, () -> budget.tryAllocate(2 * MIB).orElseThrow());
       assertFinishedWorkHoldsNothing(device, () -> budget.allocate(2 * MIB, Duration.ZERO));
     }
+  }
+
+  /** The dispatcher ends with the last device, and the next one may be in use before it is back. */
+  @Test
+  void finishedWorkIsNotInTheWayRightAfterOpening() {
+    Isolated.run(
+        () -> {
+          for (int round = 0; round < 200; round++) {
+            try (Device device = Device.builder().host().deviceLimit(4 * KIB).open()) {
+              try (DeviceBuffer buffer = device.allocate(4 * KIB)) {
+                device.stream().fill(buffer, (byte) 1);
+              }
+              device.synchronize();
+              device.tryAllocate(4 * KIB).orElseThrow().close();
+            }
+          }
+        });
   }
 
   /** Each wait is for one stream, and tells nothing of the others that the work has followed. */

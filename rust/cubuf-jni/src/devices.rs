@@ -118,8 +118,8 @@ natives! {
     fn bytesCopied(device: Arc<Heap>, direction: Direction) -> u64 { Ok(device.traffic.bytes(direction)) }
 
     /// Gives back the closed memory whose work is done, which the dispatcher may not have seen yet.
-    fn releaseFinished(device: Arc<Heap>) -> () {
-        dispatcher::catch_up(device.context());
+    fn releaseFinished() -> () {
+        dispatcher::catch_up();
         Ok(())
     }
 

@@ -67,7 +67,7 @@ impl Context {
 
     /// Asks the driver something, since a kernel's fault shows only at the next call.
     pub fn is_lost(&self) -> bool {
-        self.fault.get().is_some() || self.free_memory().is_err_and(|it| it.category() == Category::Fatal)
+        self.is_known_lost() || self.free_memory().is_err_and(|it| it.category() == Category::Fatal)
     }
 
     pub(crate) fn has_zeroed(&self, block: super::Block) -> bool {
@@ -92,6 +92,11 @@ impl Context {
     /// Whether the context is lost and its work is over. Never waits, so it is safe under a lock.
     pub(crate) fn has_stopped(&self) -> bool {
         self.fault.get().is_some_and(|fault| code::is_sticky(fault.code()) || self.stopped.get().is_some())
+    }
+
+    /// Asks no driver, and never waits.
+    pub(crate) fn is_known_lost(&self) -> bool {
+        self.fault.get().is_some()
     }
 
     /// Fails, citing the first fault, once the context is lost. It then waits for the work to stop.

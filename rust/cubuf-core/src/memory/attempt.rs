@@ -26,7 +26,7 @@ impl Heap {
         if may_have_room && let Some(allocation) = self.clone().allocate_or_none(bytes)? {
             return Ok(Some(allocation));
         }
-        dispatcher::catch_up(&self.context);
+        dispatcher::catch_up();
         if self.may_have_room(&self.books.lock(), bytes) { self.allocate_or_none(bytes) } else { Ok(None) }
     }
 

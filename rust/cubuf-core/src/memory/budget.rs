@@ -97,7 +97,7 @@ impl Budget {
         if bytes > self.limit - self.in_use() {
             return false;
         }
-        dispatcher::catch_up(&self.heap.context);
+        dispatcher::catch_up();
         self.take(bytes)
     }
 

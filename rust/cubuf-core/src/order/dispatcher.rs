@@ -2,7 +2,6 @@
 //! It polls only while some stream has either, and otherwise sleeps.
 
 use super::Stream;
-use crate::driver::Context;
 use parking_lot::{Condvar, Mutex};
 use std::mem::take;
 use std::sync::{Arc, Weak};
@@ -85,16 +84,20 @@ pub(crate) fn nudge() {
 }
 
 /// Fires the watches that are due on this thread, so that finished work holds no memory afterwards.
-/// It waits for no work, and asks only this context's driver.
-pub fn catch_up(context: &Arc<Context>) {
-    let streams: Vec<_> = {
-        let inbox = INBOX.lock();
-        let being_served = inbox.in_round.iter().chain(&inbox.apart).filter_map(Weak::upgrade);
-        being_served.chain(inbox.streams.iter().cloned()).collect()
-    };
-    for stream in streams {
-        stream.fire_watches(Arc::ptr_eq(stream.context(), context));
+pub fn catch_up() {
+    // A spillable or growable buffer's watch sets another.
+    for _ in 0..2 {
+        // Polling a lost device would wait for its work to stop.
+        for stream in attended().iter().filter(|it| !it.context().is_known_lost()) {
+            stream.fire_watches();
+        }
     }
+}
+
+fn attended() -> Vec<Arc<Stream>> {
+    let inbox = INBOX.lock();
+    let being_served = inbox.in_round.iter().chain(&inbox.apart).filter_map(Weak::upgrade);
+    being_served.chain(inbox.streams.iter().cloned()).collect()
 }
 
 /// Makes [`next_tokens`] return none, once, as soon as it has nothing to look after.

@@ -55,12 +55,14 @@ struct Turn {
     stream: Arc<Stream>,
     sequence: u64,
     failure: Option<Failure>,
+    ends_in_a_watch: bool,
     _lane: Option<Lane>,
 }
 
 impl Drop for Turn {
     fn drop(&mut self) {
-        self.stream.finish_task(self.sequence, self.failure.take());
+        let finish = if self.ends_in_a_watch { Stream::finish_task_briefly } else { Stream::finish_task };
+        finish(&self.stream, self.sequence, self.failure.take());
     }
 }
 
@@ -201,7 +203,7 @@ impl Transfer {
                 .map(Arc::downgrade)
                 .unwrap_or_default(),
         };
-        let turn = Turn { stream, sequence, failure: None, _lane: lane };
+        let turn = Turn { stream, sequence, failure: None, ends_in_a_watch: false, _lane: lane };
         let holdings = Holdings {
             leaders_claim: None,
             early_error: None,
@@ -344,9 +346,13 @@ impl Transfer {
             (!is_whole && !is_skipped()).then(|| Failure::new(Error::closed("copy into these bytes"), true))
         };
         turn.failure = failure.or(turn.failure.clone()).or_else(stopped);
-        let Some(holdings) = guard.take_if(|holdings| self.take_back_pieces(holdings)) else { return false };
+        let Some(mut holdings) = guard.take_if(|holdings| self.take_back_pieces(holdings)) else {
+            return false;
+        };
         drop(guard);
-        order::after(holdings.progress.fences(), move || drop(holdings));
+        let fences = holdings.progress.fences();
+        holdings.turn.ends_in_a_watch = !fences.is_empty();
+        order::after(fences, move || drop(holdings));
         true
     }
 }

@@ -202,6 +202,20 @@ impl Stream {
 
     /// Ends a task, or abandons it before its turn. Later work still follows what it would have.
     pub fn finish_task(self: &Arc<Self>, sequence: u64, failure: Option<Failure>) {
+        self.finish_task_and(sequence, failure, Self::help);
+    }
+
+    /// For a watch, which must be brief, and so leaves the later work to the dispatcher.
+    pub(crate) fn finish_task_briefly(self: &Arc<Self>, sequence: u64, failure: Option<Failure>) {
+        self.finish_task_and(sequence, failure, |stream, state| stream.attend_if_needed(state));
+    }
+
+    fn finish_task_and(
+        self: &Arc<Self>,
+        sequence: u64,
+        failure: Option<Failure>,
+        go_on: impl FnOnce(&Arc<Self>, &mut MutexGuard<State>),
+    ) {
         let mut state = self.state.lock();
         let Some(running) = state.running.take_if(|running| running.sequence == sequence) else {
             state.abandoned.insert(sequence, failure);
@@ -213,7 +227,7 @@ impl Stream {
             MutexGuard::unlocked(&mut state, || self.timeline.mark());
         }
         state.busy = false;
-        self.help(&mut state);
+        go_on(self, &mut state);
         drop(state);
         dispatcher::nudge();
     }

@@ -32,7 +32,9 @@ impl Stream {
     /// For the dispatcher. Returns whether anything moved, and whether anything is left.
     pub(in crate::order) fn serve(self: &Arc<Self>) -> (bool, bool) {
         let mut moved = self.advance(&mut self.state.lock());
-        moved |= self.fire_watches(true);
+        moved |= self.fire_watches();
+        // It stays on the list while any thread fires, so that a third can find it and wait for that.
+        let _firing = self.firing.lock();
         let mut state = self.state.lock();
         if self.park(&mut state) {
             return (moved, false);
@@ -42,19 +44,23 @@ impl Stream {
     }
 
     /// Returns whether any was due. By then, those that another thread was firing are over too.
-    pub(in crate::order) fn fire_watches(&self, asks_driver: bool) -> bool {
-        let has_passed = |sequence| match asks_driver {
-            true => self.timeline.poll(sequence).unwrap_or(true),
-            false => self.timeline.is_known_passed(sequence),
-        };
-        let (_firing, mut any_was_due) = (self.firing.lock(), false);
+    pub(in crate::order) fn fire_watches(&self) -> bool {
         let first = || self.state.lock().watches.keys().next().copied();
-        while let Some(sequence) = first().filter(|&sequence| has_passed(sequence)) {
-            let due = self.state.lock().watches.remove(&sequence);
-            due.into_iter().flatten().for_each(|callback| callback());
+        let mut any_was_due = false;
+        // No lock is held for the poll, which can be slow.
+        while let Some(sequence) = first().filter(|&it| self.timeline.poll(it).unwrap_or(true)) {
+            let _firing = self.firing.lock();
+            while let Some(due) = self.take_watches_up_to(sequence) {
+                due.into_iter().for_each(|callback| callback());
+            }
             any_was_due = true;
         }
+        drop(self.firing.lock());
         any_was_due
+    }
+
+    fn take_watches_up_to(&self, sequence: u64) -> Option<Vec<Callback>> {
+        self.state.lock().watches.first_entry().filter(|it| *it.key() <= sequence).map(|it| it.remove())
     }
 
     /// If all here waits for work that another stream has not even issued, has that stream call back.

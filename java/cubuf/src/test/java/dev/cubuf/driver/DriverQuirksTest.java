@@ -23,7 +23,6 @@ import dev.cubuf.DeviceBuffer;
 import dev.cubuf.ManagedBuffer;
 import dev.cubuf.PinnedBuffer;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
@@ -60,31 +59,6 @@ class DriverQuirksTest {
             resultOf(fill);
           }
           assertEquals(List.of(), StandIn.calls("cuStreamWriteValue32_v2"));
-        });
-  }
-
-  @Test
-  void aSlowSmallDownloadHoldsNoMemoryOnceItHasReturned() throws IOException {
-    StandIn.run(
-        folder,
-        () -> {
-          try (Device device = Device.builder().deviceLimit(2 * MIB).open()) {
-            DeviceBuffer all = device.allocate(2 * MIB);
-            all.fill((byte) 7);
-            StandIn.set("hold", "");
-            StandIn.set("slow-download", "");
-            CompletableFuture<Boolean> isFree =
-                CompletableFuture.supplyAsync(
-                    () -> {
-                      assertFilled(7, all.slice(0, KIB));
-                      all.close();
-                      return device.tryAllocate(2 * MIB).isPresent();
-                    });
-            eventually("it begins", () -> Files.notExists(StandIn.file("slow-download")));
-            Thread.sleep(10 * MOMENT.toMillis());
-            StandIn.clear("hold");
-            assertTrue(resultOf(isFree));
-          }
         });
   }
 

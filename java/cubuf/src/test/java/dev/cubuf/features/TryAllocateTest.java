@@ -84,6 +84,22 @@ class TryAllocateTest {
     }
   }
 
+  @OnEachDevice
+  void finishedWorkOnASpillableBufferIsNotInTheWay(Backend backend) {
+    try (Device device = backend.builder().deviceLimit(2 * MIB).open();
+        CudaStream other = device.newStream();
+        PinnedBuffer pinned = device.allocatePinned(2 * MIB)) {
+      for (int round = 0; round < 20; round++) {
+        try (DeviceBuffer buffer = device.allocateSpillable(2 * MIB)) {
+          device.stream().fill(buffer, (byte) 1);
+          other.fill(buffer, (byte) 2);
+          buffer.copyTo(pinned);
+        }
+        device.allocate(2 * MIB, Duration.ZERO).close();
+      }
+    }
+  }
+
   /** The dispatcher ends with the last device, and the next one may be in use before it is back. */
   @Test
   void finishedWorkIsNotInTheWayRightAfterOpening() {

@@ -72,7 +72,7 @@ public final class ShortCopy implements LongBinaryOperator {
       Native.releasePending(firstAttempt);
       throw e;
     }
-    Waiter.outwait(firstAttempt);
+    Waiter.awaitPending(firstAttempt, Waiter.FOREVER);
   }
 
   /**

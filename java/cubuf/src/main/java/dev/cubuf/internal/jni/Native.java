@@ -239,7 +239,7 @@ public final class Native {
 
   public static native long bytesCopied(long device, int direction);
 
-  public static native void releaseFinished(long device);
+  public static native void releaseFinished();
 
   public static native void trim(long device);
 

@@ -148,7 +148,7 @@ public final class Allocator {
       heap.allocationWaits.incrementAndGet();
     }
     try {
-      Native.releaseFinished(heap.handle);
+      Native.releaseFinished();
       return budget == null
           ? new AllocationRetry(heap, refusal, timeoutNanos).overcome(nativeCall)
           : new BudgetRetry(budget, timeoutNanos).overcome(refusal, nativeCall);

@@ -134,7 +134,7 @@ public final class Heap {
 
   void freeCache() {
     ledger.quarantine.releaseAll();
-    Native.releaseFinished(handle);
+    Native.releaseFinished();
     Native.trim(handle);
     if (!ActionScope.isActive()) {
       new Waiter(Waiter.FOREVER).until(spin -> !usage().isFreeing());

@@ -17,8 +17,8 @@ natives! {
     }
 
     /// No buffer takes the room that was made until the ticket is released.
-    fn makeRoom(device: Arc<Heap>, space: Space, bytes: u64, operation: String) -> Option<Ticket> {
-        Ok(device.make_room(space, bytes, &operation))
+    fn makeRoom(device: Arc<Heap>, space: Space, bytes: u64, operation: String, may_spill: bool) -> Option<Ticket> {
+        Ok(device.make_room(space, bytes, &operation, may_spill))
     }
 
     fn keepOnDevice(allocation: Arc<Allocation>) -> Option<Ticket> { Ok(allocation.keep_on_device()) }

@@ -157,7 +157,8 @@ impl Heap {
     /// Whether the limit would have room if all were spilled that can be.
     pub(super) fn could_fit(&self, bytes: u64) -> bool {
         let table = self.spillables.lock();
-        self.in_use(Space::Device).saturating_sub(table.spillable) + bytes <= self.limit(Space::Device)
+        let movable = table.spillable + table.leaving + table.arriving;
+        self.in_use(Space::Device).saturating_sub(movable) + bytes <= self.limit(Space::Device)
     }
 
     /// A refusal sends cached memory off to be freed, which may be over by now.

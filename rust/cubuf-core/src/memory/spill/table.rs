@@ -106,6 +106,9 @@ pub struct Table {
     pub(super) spillable: u64,
     /// The size of their pages.
     pub(super) spillable_pages: u64,
+    /// The size of the one that is leaving, and of those that are coming back. They are in use meanwhile.
+    pub(super) leaving: u64,
+    pub(super) arriving: u64,
     /// The ids of those on the device that have a copy, each with whether that is up to date.
     pub(super) copies: BTreeSet<(bool, u64)>,
     /// The size of those.
@@ -186,6 +189,8 @@ impl Table {
             self.by_age.remove(&used);
             self.spillable -= bytes;
             self.spillable_pages -= pages;
+        } else if entry.place == Place::Leaving {
+            self.leaving -= bytes;
         }
         if self.copies.remove(&(!entry.is_dirty, id)) {
             self.droppable -= bytes;
@@ -195,6 +200,8 @@ impl Table {
             self.by_age.insert(used, id);
             self.spillable += bytes;
             self.spillable_pages += pages;
+        } else if entry.place == Place::Leaving {
+            self.leaving += bytes;
         }
         if entry.is_on_device() && entry.copy.is_some() {
             self.copies.insert((!entry.is_dirty, id));

@@ -16,8 +16,10 @@ fn touch(stream: &Arc<Stream>, buffer: &Arc<Allocation>, mode: Mode) {
 }
 
 fn allocate(heap: &Arc<Heap>) -> Arc<Allocation> {
-    let room =
-        heap.allocate_spillable(PAGE).is_err().then(|| heap.make_room(Space::Device, PAGE, "").unwrap());
+    let room = heap
+        .allocate_spillable(PAGE)
+        .is_err()
+        .then(|| heap.make_room(Space::Device, PAGE, "", true).unwrap());
     eventually(|| room.iter().all(|it| it.is_done().unwrap()));
     eventually(|| heap.accounts()[Space::Device as usize].in_transit == 0);
     Arc::new(heap.allocate_spillable(PAGE).unwrap())

@@ -44,15 +44,23 @@ impl Drop for Ticket {
 }
 
 impl Heap {
-    /// For an allocation that was refused in this operation. `None` if spilling has nothing to offer.
-    pub fn make_room(self: &Arc<Self>, space: Space, bytes: u64, operation: &str) -> Option<Ticket> {
+    /// For an allocation that was refused in this operation. `None` if spilling has nothing to offer. Even
+    /// where it may not spill, it waits for queued work to have the room that was promised.
+    pub fn make_room(
+        self: &Arc<Self>,
+        space: Space,
+        bytes: u64,
+        operation: &str,
+        may_spill: bool,
+    ) -> Option<Ticket> {
         let table = self.spillables.lock();
         let offered = match space {
             Space::Device => table.spillable,
             Space::Pinned | Space::WriteCombined => table.droppable,
             Space::Managed => return None,
         };
-        let (could_help, pages) = (offered > 0 || table.has_pager, table.in_pages(bytes.max(1)));
+        let (could_help, pages) =
+            (may_spill && (offered > 0 || table.has_pager), table.in_pages(bytes.max(1)));
         drop(table);
         if operation == LEAVE_ROOM {
             return self.could_fit(bytes).then(|| Ticket(Awaited::Promises(self.clone(), pages)));

@@ -27,6 +27,7 @@ import dev.cubuf.testing.Gate;
 import dev.cubuf.testing.OnEachDevice;
 import dev.cubuf.testing.TestKernels;
 import java.util.List;
+import java.util.Random;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -59,6 +60,27 @@ class SpillFairnessTest {
   private static void assertWaits(CompletableFuture<?> future) {
     LockSupport.parkNanos(MOMENT.toNanos());
     assertFalse(future.isDone());
+  }
+
+  @OnEachDevice(Backend.HOST)
+  void anAllocationThatFitsSucceedsWhileBuffersAreOnTheMove(Backend backend) {
+    Random random = new Random(1);
+    try (Device device = withPages(backend, 2)) {
+      List<DeviceBuffer> buffers = numbered(device, 2);
+      int[] values = {0, 1};
+      for (int round = 0; round < 1500; round++) {
+        for (int fills = random.nextInt(4); fills > 0; fills--) {
+          int index = random.nextInt(2);
+          device.stream().fill(buffers.get(index), (byte) round);
+          values[index] = round;
+        }
+        LockSupport.parkNanos(random.nextInt(400_000));
+        device.allocate(2 * PAGE).close();
+        device.stream().synchronize();
+      }
+      assertFilled(values[0], buffers.get(0));
+      assertFilled(values[1], buffers.get(1));
+    }
   }
 
   @OnEachDevice

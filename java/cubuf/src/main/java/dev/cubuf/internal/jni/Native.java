@@ -306,7 +306,8 @@ public final class Native {
 
   public static native long[] spilled(long device);
 
-  public static native long makeRoom(long device, int space, long bytes, String operation);
+  public static native long makeRoom(
+      long device, int space, long bytes, String operation, boolean maySpill);
 
   public static native long keepOnDevice(long allocation);
 

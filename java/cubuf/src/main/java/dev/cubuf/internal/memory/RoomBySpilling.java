@@ -43,19 +43,21 @@ public final class RoomBySpilling {
 
   /** Returns whether another attempt is due. */
   boolean make(CudaOutOfMemoryException refusal) {
-    if (obstacle != null) {
-      if (obstacle.kind() != refusal.kind()) {
-        refusal.addSuppressed(obstacle);
-      }
-      obstacle = null;
-      return false;
-    }
     if (ActionScope.isActive()) {
       return false;
     }
+    CudaOutOfMemoryException earlier = obstacle;
+    obstacle = null;
     ticket =
         Native.makeRoom(
-            heap.handle, Kinds.code(refusal.kind()), refusal.requestedBytes(), refusal.operation());
+            heap.handle,
+            Kinds.code(refusal.kind()),
+            refusal.requestedBytes(),
+            refusal.operation(),
+            /* maySpill= */ earlier == null);
+    if (ticket == Native.NONE && earlier != null && earlier.kind() != refusal.kind()) {
+      refusal.addSuppressed(earlier);
+    }
     try {
       return ticket != Native.NONE && Ticket.await(ticket, waiter);
     } catch (CudaOutOfMemoryException e) {

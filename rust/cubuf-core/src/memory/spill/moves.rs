@@ -66,7 +66,6 @@ impl Heap {
     pub(super) fn bring_back(self: &Arc<Self>, needs: &[Need]) -> Result<()> {
         let away =
             Vec::from_iter(needs.iter().filter_map(|it| self.moved(it.id, |it| it.place == Place::Away)));
-        self.spillables.lock().arriving = away.iter().map(|it| it.block.bytes).sum();
         let outcome = self.map_and_copy_back(&away);
         self.spillables.lock().arriving = 0;
         outcome
@@ -74,6 +73,7 @@ impl Heap {
 
     fn map_and_copy_back(self: &Arc<Self>, away: &[Moved]) -> Result<()> {
         for (index, buffer) in away.iter().enumerate() {
+            self.spillables.lock().arriving += buffer.block.bytes;
             let mapped = buffer.pages.lock().map_whole(buffer.block.bytes);
             mapped.inspect_err(|_| self.unmap_unused(&away[..index]))?;
         }

@@ -230,6 +230,7 @@ impl Table {
     /// Mapping has counted its `bytes` as in use, which they are only if it is still open. Returns whether it still
     /// has an entry.
     pub(super) fn note_return(&mut self, heap: &Heap, id: u64, bytes: u64, arrival: Option<Fence>) -> bool {
+        self.arriving -= bytes;
         let now = self.tick();
         let is_open = self.change(id, |entry| {
             (entry.place, entry.arrival) = (Place::Device(now), arrival);

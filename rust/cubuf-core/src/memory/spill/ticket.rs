@@ -16,8 +16,12 @@ enum Awaited {
     Answer(Answer),
     /// A task that stands for the caller, and ends with the ticket.
     Task(Lane, u64),
-    /// Queued work, until it needs none of that much room.
-    Promises(Arc<Heap>, u64),
+    /// Queued work, until it needs none of the room of these pages, or the bytes turn out not to fit anyway.
+    Promises {
+        heap: Arc<Heap>,
+        bytes: u64,
+        pages: u64,
+    },
 }
 
 impl Ticket {
@@ -28,8 +32,9 @@ impl Ticket {
                 Pending::of(answer.clone()?, None)?.map_or(Ok(true), |it| it.is_done(Duration::ZERO))
             }
             Awaited::Task(lane, sequence) => lane.is_task_ready(*sequence, Duration::ZERO),
-            Awaited::Promises(heap, bytes) => {
-                heap.context.check().map(|()| heap.books_for(Space::Device, *bytes, *bytes).is_ok())
+            Awaited::Promises { heap, bytes, pages } => {
+                heap.context.check()?;
+                Ok(!heap.could_fit(*bytes) || heap.books_for(Space::Device, *pages, *pages).is_ok())
             }
         }
     }
@@ -63,7 +68,9 @@ impl Heap {
             (may_spill && (offered > 0 || table.has_pager), table.in_pages(bytes.max(1)));
         drop(table);
         if operation == LEAVE_ROOM {
-            return self.could_fit(bytes).then(|| Ticket(Awaited::Promises(self.clone(), pages)));
+            return self
+                .could_fit(bytes)
+                .then(|| Ticket(Awaited::Promises { heap: self.clone(), bytes, pages }));
         }
         could_help.then(|| Ticket(Awaited::Answer(self.ask(Wish::Room { space, bytes }))))
     }

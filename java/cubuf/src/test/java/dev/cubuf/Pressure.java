@@ -12,7 +12,7 @@ public final class Pressure {
 
   /** Withdraws the request if it is not met in a moment. */
   public static void spillOne(Device device) {
-    long ticket = Native.makeRoom(device.open.heap.handle, Native.SpaceCode.DEVICE, 1, "");
+    long ticket = Native.makeRoom(device.open.heap.handle, Native.SpaceCode.DEVICE, 1, "", true);
     try {
       Ticket.await(ticket, new Waiter(PATIENCE_NANOS));
     } catch (CudaOutOfMemoryException nothingToSpill) {

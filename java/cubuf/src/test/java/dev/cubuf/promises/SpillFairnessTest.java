@@ -63,6 +63,31 @@ class SpillFairnessTest {
   }
 
   @OnEachDevice(Backend.HOST)
+  void anAllocationThatCannotFitIsRefusedWhileBuffersAreOnTheMove(Backend backend) {
+    try (Device device = withPages(backend, 4);
+        DeviceBuffer unused = device.allocate(2 * PAGE);
+        Gate gate = Gate.hold(device.stream())) {
+      List<DeviceBuffer> buffers = numbered(device, 5);
+      device.stream().fill(buffers.get(4), (byte) 1);
+      CompletableFuture<Void> moves =
+          onAThread(
+              () -> {
+                for (int round = 0; round < 200; round++) {
+                  buffers.get(round % 2).copyTo(buffers.get(round % 2 + 2));
+                }
+              });
+      resultOf(
+          onAThread(
+              () -> {
+                do {
+                  assertRefused(CudaOutOfMemoryException.class, () -> device.allocate(3 * PAGE));
+                } while (!moves.isDone());
+              }));
+      resultOf(moves);
+    }
+  }
+
+  @OnEachDevice(Backend.HOST)
   void anAllocationThatFitsSucceedsWhileBuffersAreOnTheMove(Backend backend) {
     Random random = new Random(1);
     try (Device device = withPages(backend, 2)) {

@@ -1,5 +1,6 @@
 //! Moves backlogs along and fires watches, on the one thread that keeps calling [`next_tokens`].
-//! It polls only while some stream has either, and otherwise sleeps.
+//! It polls only while some stream has either, and otherwise sleeps. Any thread may fire watches too, by
+//! [`catch_up`], so a watch must be brief and need no particular thread.
 
 use super::Stream;
 use parking_lot::{Condvar, Mutex};

@@ -1,4 +1,4 @@
-//! What the dispatcher does for a stream that no thread is waiting for.
+//! What the dispatcher, or a thread that catches up, does for a stream that no thread is waiting for.
 
 use super::{Callback, State, Stream};
 use crate::order::dispatcher;

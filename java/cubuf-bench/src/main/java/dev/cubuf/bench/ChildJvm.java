@@ -21,6 +21,11 @@ enum ChildJvm {
   FOUR_CORES,
   /** One that has made no large copy, and so has little staging memory. */
   FRESH,
+  /**
+   * Java 17's G1 never moves a large array, so other objects can leave it no room for two of 4 GiB.
+   * A heap that starts small keeps those at one end.
+   */
+  EMPTY_HEAP,
   /** With the default young generation, a sample might see no collection at all. */
   FREQUENT_COLLECTIONS,
   /** These three have a collector under which arrays can be registered. */
@@ -77,6 +82,7 @@ enum ChildJvm {
         case TWO_CORES, PINNING_ON_TWO_CORES -> command.addAll(0, taskset(2, options));
         case FOUR_CORES -> command.addAll(0, taskset(4, options));
         case FREQUENT_COLLECTIONS, PINNING_WITH_FREQUENT_COLLECTIONS -> command.add(1, "-Xmn64m");
+        case EMPTY_HEAP -> command.add(1, "-Xms64m");
         case FRESH, PINNING -> {}
       }
       String ids =

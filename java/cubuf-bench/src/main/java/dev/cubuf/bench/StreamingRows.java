@@ -25,11 +25,12 @@ final class StreamingRows {
   static List<Row> all() {
     return List.of(
         Row.of(
-            "pipeline",
-            "Upload, kernel and download of 4 GiB, from and to arrays",
-            Unit.GB_PER_SECOND,
-            StreamingRows::pipeline,
-            Target.timesPeer(3)),
+                "pipeline",
+                "Upload, kernel and download of 4 GiB, from and to arrays",
+                Unit.GB_PER_SECOND,
+                StreamingRows::pipeline,
+                Target.timesPeer(3))
+            .in(ChildJvm.EMPTY_HEAP),
         Row.of(
             "file",
             "File in the page cache, 4 GiB, up",

@@ -63,9 +63,10 @@ class ArraysAreLetGoTest {
         assertLetGo("a writer", n, writer::append);
         assertLetGo("a kernel", n, array -> scale.run(Grid.covering(n), array, 2.0, n));
         assertLetGo("a pipeline", n, array -> pipeline.run(array, array));
+      } finally {
+        Reference.reachabilityFence(futures);
+        Reference.reachabilityFence(pipeline);
       }
     }
-    Reference.reachabilityFence(futures);
-    Reference.reachabilityFence(pipeline);
   }
 }

@@ -64,6 +64,11 @@ public class ArraysSide implements HostSide {
   }
 
   @Override
+  public boolean isOnHeap() {
+    return true;
+  }
+
+  @Override
   public String label() {
     return "list of arrays";
   }

@@ -28,6 +28,8 @@ public final class CopyThreads implements Runnable {
 
   public static final int MOST_THREADS = 256;
 
+  static final Crowding CROWDING = new Crowding(System.nanoTime());
+
   /** Large enough never to grow, so that a full heap cannot lose a thread. */
   private static final Deque<CopyThreads> SLEEPING = new ArrayDeque<>(MOST_THREADS);
 
@@ -69,8 +71,11 @@ public final class CopyThreads implements Runnable {
     if (threads <= 1 || side.isConfined() || side.isSequential()) {
       return 1;
     }
-    boolean isResting = awake == 0 && System.nanoTime() - lastCopyEnded > LINGER_NANOS;
-    return isResting && bytes < LEAST_TO_END_A_REST ? 1 : (int) threads;
+    long now = System.nanoTime();
+    if (bytes < LEAST_TO_END_A_REST && awake == 0 && now - lastCopyEnded > LINGER_NANOS) {
+      return 1;
+    }
+    return side.isOnHeap() ? CROWDING.limit((int) threads, now) : (int) threads;
   }
 
   static void add(Transfer transfer) {

@@ -44,6 +44,11 @@ public class ElementSide implements HostSide {
   }
 
   @Override
+  public boolean isOnHeap() {
+    return !elements.isDirect();
+  }
+
+  @Override
   public String label() {
     return "array";
   }

@@ -21,6 +21,11 @@ public interface HostSide {
     return ReachCode.BULK_MOVES;
   }
 
+  /** Whether it is all in arrays, so that no piece waits for a disk. */
+  default boolean isOnHeap() {
+    return false;
+  }
+
   /** Whether only the calling thread may touch it. */
   default boolean isConfined() {
     return false;

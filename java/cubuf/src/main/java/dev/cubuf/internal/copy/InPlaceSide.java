@@ -89,6 +89,11 @@ final class InPlaceSide implements HostSide {
   }
 
   @Override
+  public boolean isOnHeap() {
+    return arrays.isOnHeap();
+  }
+
+  @Override
   public String label() {
     return arrays.label();
   }

@@ -253,18 +253,26 @@ final class Transfer {
     boolean isStarved = false;
     try {
       Native.beginHelping(handle);
-      for (long lastPiece = System.nanoTime(); !isStarved && !CopyThreads.leaveIfSurplus(this); ) {
+      boolean needsOnlyCpu = side.isOnHeap();
+      long now = System.nanoTime();
+      for (long lastPiece = now; !isStarved && !CopyThreads.leaveIfSurplus(this); ) {
+        long began = now;
         if (Native.help(HELPER_SPIN_NANOS, own.cursor)) {
           CopyThreads.recruit(this);
           side.move(own, direction);
           own.noteCached();
-          lastPiece = System.nanoTime();
+          now = System.nanoTime();
+          lastPiece = now;
         } else {
           long idle = System.nanoTime() - lastPiece;
           isStarved = idle > STARVED_NANOS;
           if (idle > CopyThreads.LINGER_NANOS) {
             yieldCore();
           }
+          now = System.nanoTime();
+        }
+        if (needsOnlyCpu) {
+          CopyThreads.CROWDING.noteStep(began, now);
         }
       }
       isPieceWhole = true;

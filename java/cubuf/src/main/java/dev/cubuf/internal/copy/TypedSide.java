@@ -29,6 +29,11 @@ public record TypedSide(HostSide bytes, ElementType elementType, long firstIndex
   }
 
   @Override
+  public boolean isOnHeap() {
+    return bytes.isOnHeap();
+  }
+
+  @Override
   public String label() {
     return bytes.label();
   }

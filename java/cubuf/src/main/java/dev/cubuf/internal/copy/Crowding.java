@@ -8,33 +8,51 @@ final class Crowding {
   /** Less than a time slice, and far more than a piece of an array takes. */
   private static final long STALL_NANOS = 1_000_000;
 
+  /** Every thread reads the time of the last step, so that is written no more often than this. */
+  private static final long TICK_NANOS = 200_000;
+
   private static final long MEMORY_NANOS = 40_000_000;
 
   /** From 4 to 256 MiB, uploads gain by it and downloads do not lose. With four, both can lose. */
   private static final int MOST_THREADS = 8;
 
+  private volatile long lastStepEnded;
+
+  /** In a pause no thread ends a step. That is a collection or a rest, which crowds nobody. */
+  private volatile long lastPauseEnded;
+
   private long lastStallEnded;
   private volatile long crowdedUntil;
 
   Crowding(long now) {
+    lastStepEnded = now;
+    lastPauseEnded = now;
     lastStallEnded = now - MEMORY_NANOS;
     crowdedUntil = now;
   }
 
   /** For a step that waits for nothing but the CPU. */
   void noteStep(long began, long ended) {
-    if (ended - began > STALL_NANOS) {
+    long quiet = ended - lastStepEnded;
+    if (quiet > STALL_NANOS) {
+      lastPauseEnded = ended;
+    }
+    if (quiet > TICK_NANOS) {
+      lastStepEnded = ended;
+    }
+    if (ended - began > STALL_NANOS && began - lastPauseEnded >= 0) {
       noteStall(began, ended);
     }
   }
 
-  /** It takes two in a row, since a collection stalls every thread at once. */
+  /** It takes one stall after another, since any machine has a hiccup now and then. */
   private synchronized void noteStall(long began, long ended) {
-    if (began - lastStallEnded > 0) {
-      crowdedUntil = lastStallEnded + MEMORY_NANOS;
-    }
-    if (ended - lastStallEnded > 0) {
+    long since = began - lastStallEnded;
+    if (since >= 0) {
       lastStallEnded = ended;
+      if (since < MEMORY_NANOS) {
+        crowdedUntil = ended + MEMORY_NANOS;
+      }
     }
   }
 

@@ -75,7 +75,7 @@ public final class CopyThreads implements Runnable {
     if (bytes < LEAST_TO_END_A_REST && awake == 0 && now - lastCopyEnded > LINGER_NANOS) {
       return 1;
     }
-    return side.isOnHeap() ? CROWDING.limit((int) threads, now) : (int) threads;
+    return Crowding.concerns(side) ? CROWDING.limit((int) threads, now) : (int) threads;
   }
 
   static void add(Transfer transfer) {

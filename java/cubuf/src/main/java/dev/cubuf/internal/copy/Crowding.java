@@ -13,8 +13,10 @@ final class Crowding {
 
   private static final long MEMORY_NANOS = 40_000_000;
 
-  /** From 4 to 256 MiB, uploads gain by it and downloads do not lose. With four, both can lose. */
   private static final int MOST_THREADS = 8;
+
+  /** At 256 MiB fewer threads gain nothing, and downloads lose a quarter. */
+  private static final long MOST_BYTES = 32 << 20;
 
   private volatile long lastStepEnded;
 
@@ -31,7 +33,11 @@ final class Crowding {
     crowdedUntil = now;
   }
 
-  /** For a step that waits for nothing but the CPU. */
+  /** Not a file or a mapping, whose slow step may be the disk's. */
+  static boolean concerns(HostSide side) {
+    return side.isOnHeap() && side.byteSize() <= MOST_BYTES;
+  }
+
   void noteStep(long began, long ended) {
     long quiet = ended - lastStepEnded;
     if (quiet > STALL_NANOS) {

@@ -253,7 +253,7 @@ final class Transfer {
     boolean isStarved = false;
     try {
       Native.beginHelping(handle);
-      boolean needsOnlyCpu = side.isOnHeap();
+      boolean notesStalls = Crowding.concerns(side);
       long now = System.nanoTime();
       for (long lastPiece = now; !isStarved && !CopyThreads.leaveIfSurplus(this); ) {
         long began = now;
@@ -271,7 +271,7 @@ final class Transfer {
           }
           now = System.nanoTime();
         }
-        if (needsOnlyCpu) {
+        if (notesStalls) {
           CopyThreads.CROWDING.noteStep(began, now);
         }
       }

@@ -66,7 +66,7 @@ class CrowdingTest {
   }
 
   @Test
-  void onlyCopiesOfArraysAreLimited() {
+  void onlyShortCopiesOfArraysAreLimited() {
     Isolated.run(
         () -> {
           Device.host().close();
@@ -80,6 +80,8 @@ class CrowdingTest {
               new ElementSide(Element.BYTE, ByteBuffer.allocateDirect(4 * MIB), 0, 4 * MIB);
           assertEquals(8, CopyThreads.worthHaving(array, Direction.UPLOAD, 15));
           assertEquals(8, CopyThreads.worthHaving(typed, Direction.DOWNLOAD, 15));
+          HostSide large = new ElementSide(Element.BYTE, new byte[33 * MIB], 0, 33 * MIB);
+          assertEquals(15, CopyThreads.worthHaving(large, Direction.UPLOAD, 15));
           assertEquals(15, CopyThreads.worthHaving(direct, Direction.UPLOAD, 15));
         });
   }

@@ -35,9 +35,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
 
 /** Runs out of Java heap at each point of each public call in turn, and then checks the books. */
 class FullHeapTest {
@@ -71,6 +73,7 @@ class FullHeapTest {
 
   @Test
   @Tag("large")
+  @Timeout(value = 20, unit = TimeUnit.MINUTES)
   void everyCallKeepsTheBooksAtEveryPoint() {
     Isolated.prepare(() -> sweep(24))
         .flags(FLAGS)

@@ -15,7 +15,7 @@ final class Crowding {
 
   private static final int MOST_THREADS = 8;
 
-  /** At 256 MiB fewer threads gain nothing, and downloads lose a quarter. */
+  /** At 256 MiB fewer threads are no sure gain, and downloads can lose a quarter. */
   private static final long MOST_BYTES = 32 << 20;
 
   private volatile long lastStepEnded;
